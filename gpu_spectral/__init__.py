@@ -5,18 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .estimators.clustering import SpectralClustering
-    from .estimators.divisive import DivisiveClustering, sweep_cut
+    from .estimators.divisive import DivisiveClustering
     from .estimators.embedding import SpectralEmbedding
-    from .estimators.functions import spectral_clustering, spectral_embedding, unmix
-    from .estimators.graphs import affinity_graph
-    from .estimators.images import image_graph
-    from .estimators.stages import (
-        connected_components,
-        laplacian,
-        laplacian_eigenpairs,
-        nearest_neighbors,
-        pairwise_distances,
-    )
+    from .functions.cuts import sweep_cut
+    from .functions.distances import nearest_neighbors, pairwise_distances
+    from .functions.graphs import affinity_graph
+    from .functions.images import image_graph
+    from .functions.laplacians import connected_components, laplacian, laplacian_eigenpairs
+    from .functions.spectral import spectral_clustering, spectral_embedding, unmix
 
 __version__ = "0.1.0"
 
@@ -37,7 +33,17 @@ __all__ = [
     "unmix",
 ]
 
-_MODULES = "clustering", "embedding", "functions", "stages", "graphs", "images", "divisive"
+_MODULES = (
+    "estimators.clustering",
+    "estimators.embedding",
+    "functions.spectral",
+    "functions.distances",
+    "functions.laplacians",
+    "functions.graphs",
+    "functions.images",
+    "functions.cuts",
+    "estimators.divisive",
+)
 
 
 def __getattr__(name: str) -> Any:
@@ -45,7 +51,7 @@ def __getattr__(name: str) -> Any:
     if name == "plot":
         return import_module(".plot", __name__)
     for module in _MODULES if name in __all__ else ():
-        if (found := vars(import_module(f".estimators.{module}", __name__)).get(name)) is not None:
+        if (found := vars(import_module(f".{module}", __name__)).get(name)) is not None:
             globals()[name] = found
             return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

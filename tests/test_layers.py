@@ -7,7 +7,8 @@ from pathlib import Path
 import gpu_spectral
 
 LAYERS = (
-    "progress backends numerics streaming neighbors affinity eigen labels tree estimators plot cli"
+    "progress backends numerics streaming neighbors operators affinity eigen labels tree "
+    "estimators functions plot cli"
 )
 ROOT = Path(gpu_spectral.__file__).parent
 

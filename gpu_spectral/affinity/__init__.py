@@ -1,1 +1,1 @@
-"""Graphs as operators, how each kind is built, and their Laplacians."""
+"""From the input's rows to a graph, by any of the kinds in `kinds.py`."""

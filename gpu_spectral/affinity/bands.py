@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from .. import progress
 from ..backends import Array, Backend, Csr
 from ..numerics import sparse
-from .dense import DenseGraph
+from ..operators.dense import DenseGraph
 
 _BAND_VALUES = 2**21
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from ..backends import Array, Csr
 from ..numerics import sparse
 from ..numerics.indexing import inverse_permutation, label_totals
-from .base import Affinity
-from .dense import DenseGraph
+from ..operators.base import Affinity
+from ..operators.dense import DenseGraph
 from .graph import Graph
 
 # An implicit graph is written out only up to this many entries, and repeated rows may multiply

@@ -9,10 +9,10 @@ from ..numerics.distinct import RowIndex, distinct_rows
 from ..numerics.indexing import inverse_permutation, label_totals
 from ..numerics.scaling import value_range
 from ..numerics.sparse import entry_rows
-from .base import Affinity
+from ..operators.base import Affinity
+from ..operators.sparse import SparseGraph
 from .kinds import kind_of
 from .recipe import Built, Extension, GraphOptions, Samples, SparseExtension
-from .sparse import SparseGraph
 
 
 @dataclass(eq=False)

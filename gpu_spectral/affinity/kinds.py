@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from .auto import build_auto
-from .dot_kernels import build_polynomial, build_sigmoid
-from .epsilon import build_epsilon
-from .gaussian import build_laplacian_kernel, build_rbf
-from .given_neighbors import build_precomputed_nearest_neighbors
-from .host_kernels import build_chi2, build_matrix_function, build_pair_function
-from .knn import build_nearest_neighbors
-from .landmark_fit import build_landmarks
-from .linear import build_cosine, build_linear
-from .precomputed import build_precomputed
+from .given.neighbors import build_precomputed_nearest_neighbors
+from .given.weights import build_precomputed
+from .kernels.dot import build_polynomial, build_sigmoid
+from .kernels.gaussian import build_laplacian_kernel, build_rbf
+from .kernels.host import build_chi2, build_matrix_function, build_pair_function
+from .kernels.linear import build_cosine, build_linear
+from .landmarks.fit import build_landmarks
+from .local.auto import build_auto
+from .local.epsilon import build_epsilon
+from .local.knn import build_nearest_neighbors
+from .local.self_tuning import build_self_tuning
 from .recipe import Built, GraphOptions, Samples
-from .self_tuning import build_self_tuning
 
 
 @dataclass(frozen=True)

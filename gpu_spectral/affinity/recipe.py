@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import Array, Backend, Csr
-from .base import Affinity
+from ..operators.base import Affinity
 
 
 @dataclass(frozen=True)

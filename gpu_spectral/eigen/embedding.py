@@ -5,13 +5,13 @@ import warnings
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ..affinity.averaging import Average, node_average
-from ..affinity.base import Affinity
 from ..affinity.graph import Graph
-from ..affinity.laplacian import Laplacian
 from ..backends import Array, Csr
 from ..numerics.columns import reduce_columns
 from ..numerics.indexing import inverse_permutation, label_totals
+from ..operators.averaging import Average, node_average
+from ..operators.base import Affinity
+from ..operators.laplacian import Laplacian
 from .solve import Eigenpairs
 
 # Where a step of the walk leaves less than this share of a vector, it leaves only rounding error.

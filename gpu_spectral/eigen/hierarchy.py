@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..affinity.laplacian import Operator
 from ..backends import Array, Backend, Csr
 from ..numerics import sparse
 from ..numerics.indexing import label_totals, number_roots
+from ..operators.laplacian import Operator
 
 # The coarsest level is solved densely, and has to resolve a block of eigenvectors.
 _COARSEST_NODES = 256, 1200

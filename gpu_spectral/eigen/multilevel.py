@@ -6,10 +6,10 @@ Lanczos needs as many products as the clusters are wide.
 
 import math
 
-from ..affinity.base import Affinity
 from ..backends import Array
 from ..numerics import sparse
 from ..numerics.indexing import sample_rows
+from ..operators.base import Affinity
 from .hierarchy import Hierarchy
 from .lobpcg import lobpcg
 from .problem import Problem, Solution

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..affinity.laplacian import Laplacian, Operator
 from ..backends import Array, Backend, DType
+from ..operators.laplacian import Laplacian, Operator
 
 # Eigenvalues closer than this share of their size are not told apart.
 _LEAST_GAP = 0.1

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..affinity.laplacian import Laplacian
 from ..backends import Array
+from ..operators.laplacian import Laplacian
 from .dense import dense
 from .lanczos import lanczos
 from .lobpcg import lobpcg

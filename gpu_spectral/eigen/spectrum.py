@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..affinity.laplacian import Laplacian
 from ..backends import Array, Backend
+from ..operators.laplacian import Laplacian
 from .solve import Eigenpairs
 
 

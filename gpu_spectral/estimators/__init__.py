@@ -1,1 +1,1 @@
-"""The public estimators and functions: scikit-learn wiring and input checks, no mathematics."""
+"""The public estimators: scikit-learn wiring and input checks, no mathematics."""

@@ -15,11 +15,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..affinity.graph import Graph, build_graph
 from ..affinity.kinds import KINDS
-from ..affinity.landmark_graph import LandmarkGraph
+from ..affinity.landmarks.graph import LandmarkGraph
 from ..affinity.recipe import GraphOptions
 from ..backends import CPU, Array, Backend
 from ..eigen import Spectrum
-from ..labels.structure import Positions
+from ..labels.automatic.structure import Positions
 from ..neighbors.sparse import is_wide
 from ..numerics import sparse
 from ..progress import Stages

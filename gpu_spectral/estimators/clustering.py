@@ -6,14 +6,14 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..affinity.landmark_graph import LandmarkGraph
-from ..affinity.laplacian import Laplacian
+from ..affinity.landmarks.graph import LandmarkGraph
 from ..backends import Array, Csr
-from ..labels.auto import Labeler
-from ..labels.placement import Placer
-from ..labels.rules import unused_options
+from ..labels.classical.rules import unused_options
+from ..labels.labeler import Labeler
+from ..labels.new_rows.placement import Placer
 from ..labels.spectra import Solver, leading
 from ..numerics.sparse import rows_of
+from ..operators.laplacian import Laplacian
 from ..progress import Stages
 from .base import (
     Fit,

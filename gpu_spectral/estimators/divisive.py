@@ -9,20 +9,15 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..affinity.graph import Graph
-from ..affinity.precomputed import adopt_graph
-from ..affinity.sweep import least_conductance_cut
-from ..backends import Array, Csr, home_of, moved
-from ..labels.placement import Placer
-from ..labels.structure import Structure
-from ..numerics.indexing import label_totals
+from ..backends import Array, Csr
+from ..labels.automatic.structure import Structure
+from ..labels.new_rows.placement import Placer
 from ..tree import CRITERIA, OBJECTIVES, Solving, best_clusters, divide, most_correlated_clusters
 from ..tree.linkage import linkage
 from ..tree.markers import LeafSums
 from .base import Fit, GraphEstimator, positions_of, warn_if_disconnected
-from .inputs import opened, vector_on, weights_on
+from .inputs import weights_on
 from .options import AUTO, COUNT, NONE, Form, check_option, check_options
-from .results import LazyAffinity
 
 # By criterion. A cut that is refined afterwards needs only a rough vector.
 _TOLERANCES = {"ncut": 1e-1, "conductance": 1e-2}
@@ -278,46 +273,3 @@ class DivisiveClustering(ClusterMixin, GraphEstimator):
     def conductances_(self) -> np.ndarray:
         """The conductance of the cut that each row of `linkage_` undoes; NaN inside a leaf."""
         return self._linkage()[1]
-
-
-def sweep_cut(W: Any, vector: Any, *, device: str = "auto") -> tuple[Any, float]:
-    """The cut of least conductance among those that a threshold on `vector` makes.
-
-    Parameters
-    ----------
-    W : array or sparse matrix of shape (n, n)
-        Non-negative weights, whose diagonal counts towards the volumes. It may also be the lazy
-        `affinity_matrix_` of a fitted model, whose identical rows then stay together.
-    vector : array of shape (n,)
-        Nodes are taken in ascending order of these values, and equal ones in their own order.
-    device : {"auto", "cpu", "cuda", "cuda:N"}
-        A lazy graph is swept where its model is.
-
-    Returns
-    -------
-    mask : bool array of shape (n,)
-        The nodes before the cut.
-    conductance : float
-        The cut's weight over the volume of its lighter side. A side of no volume is chosen only
-        if every cut has one, and the conductance is then 0.
-    """
-    check_options(device=device)
-    if isinstance(W, LazyAffinity):
-        return _sweep_fitted(W._graph, vector)
-    with opened(W, device, name="W") as given:
-        graph, _ = adopt_graph(given.backend, given.data)
-        values = vector_on(given.backend, vector, graph.size, "vector")
-        mask, conductance = least_conductance_cut(graph, values)
-        return given.deliver(mask), conductance
-
-
-def _sweep_fitted(graph: Graph, vector: Any) -> tuple[Any, float]:
-    """A row that the fit left out has no weights, and goes after the cut."""
-    backend, xp, affinity = graph.backend, graph.backend.xp, graph.unweighted
-    with backend.activate():
-        values = vector_on(backend, vector, len(graph.node_of_row), "vector")
-        nodes, is_placed = xp.maximum(graph.node_of_row, 0), graph.node_of_row >= 0
-        copies = label_totals(backend, nodes, is_placed.astype("float64"), affinity.size)
-        means = label_totals(backend, nodes, values * is_placed, affinity.size) / copies
-        mask, conductance = least_conductance_cut(affinity.scaled(copies, "float64"), means)
-        return moved(mask[nodes] & is_placed, backend, home_of(vector)), conductance

@@ -6,11 +6,11 @@ from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ..affinity.laplacian import Laplacian
 from ..affinity.recipe import GraphOptions
 from ..backends import Array, Csr
 from ..eigen import Spectrum, lowest_eigenpairs
 from ..eigen.embedding import Nystrom, row_scales, spread_components
+from ..operators.laplacian import Laplacian
 from .base import GraphEstimator, report_spectrum, warn_if_disconnected
 from .inputs import Input
 from .options import COUNT, NON_NEGATIVE, NONE, check_option

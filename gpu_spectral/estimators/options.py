@@ -13,12 +13,12 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from ..affinity.kinds import KINDS, kind_of
-from ..affinity.laplacian import KINDS as LAPLACIANS
 from ..affinity.recipe import GraphOptions
 from ..eigen import SOLVERS
-from ..labels.rules import RULES
+from ..labels.classical.rules import RULES
 from ..neighbors import METRICS
 from ..neighbors.search import METHODS
+from ..operators.laplacian import KINDS as LAPLACIANS
 
 # One acceptable form of a value: its description, and a test for it.
 Form = tuple[str, Callable[[Any], bool]]

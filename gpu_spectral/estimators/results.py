@@ -7,7 +7,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from ..affinity.export import matrix_over_rows, product_over_rows
 from ..affinity.graph import Graph
-from ..affinity.landmark_graph import LandmarkGraph
+from ..affinity.landmarks.graph import LandmarkGraph
 from ..neighbors.sparse import densified
 from .inputs import Destination, opened
 

@@ -1,17 +1,22 @@
 """The pickled form of a fitted model: plain host data that loads where there is no GPU.
 
 The package's own objects are stored as their dataclass fields, not as classes, so that a later
-release can migrate them. Cached results are left out.
+release can migrate them. A class is known by its name alone, so its module may move. Cached results
+are left out.
 """
 
+import sys
 from dataclasses import fields, is_dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 from ..backends import CPU, Backend, cuda, get_backend
 
-FORMAT = 1
+FORMAT = 2
 _PACKAGE = __name__.partition(".")[0]
+_LAYERS = "backends.protocol numerics neighbors operators affinity eigen labels tree estimators"
+_STORED = tuple(f"{_PACKAGE}.{layer}." for layer in _LAYERS.split())
 _TYPE = "__gpu_spectral__"
 
 
@@ -29,7 +34,7 @@ def _encode(value: Any, done: dict[int, Any]) -> Any:
     if is_dataclass(kind) and kind.__module__.startswith(f"{_PACKAGE}."):
         names = [field.name for field in fields(kind) if field.init]
         stored = {name: encode(getattr(value, name), done) for name in names}
-        return {_TYPE: f"{kind.__module__.partition('.')[2]}:{kind.__name__}", **stored}
+        return {_TYPE: kind.__name__, **stored}
     if kind in (list, tuple):
         return kind(encode(item, done) for item in value)
     if kind is dict:
@@ -55,5 +60,22 @@ def _decode(value: Any, done: dict[int, Any]) -> Any:
         return items
     if value[_TYPE] == "backend":
         return CPU
-    module, name = value[_TYPE].split(":")
-    return getattr(import_module(f"{_PACKAGE}.{module}"), name)(**items)
+    return _classes()[value[_TYPE].rpartition(":")[2]](**items)  # format 1 also named the module
+
+
+@cache
+def _classes() -> dict[str, type]:
+    return {kind.__name__: kind for kind in storable_classes()}
+
+
+def storable_classes() -> set[type]:
+    """The dataclasses of the modules that the estimators import."""
+    for name in "clustering", "divisive", "embedding":
+        import_module(f".{name}", __package__)
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith(_STORED)]
+    return {
+        kind
+        for module in modules
+        for kind in vars(module).values()
+        if isinstance(kind, type) and is_dataclass(kind) and kind.__module__ == module.__name__
+    }

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..affinity.kinds import kind_of
-from ..affinity.landmark_fit import DEFAULT_LINKS, fit_landmarks
-from ..affinity.landmark_graph import LandmarkGraph
+from ..affinity.landmarks.fit import DEFAULT_LINKS, fit_landmarks
+from ..affinity.landmarks.graph import LandmarkGraph
 from ..affinity.recipe import GraphOptions
 from ..backends import CPU, Array, Backend, Csr, DType, choose_backend, cuda, home_of
-from ..labels.candidates import vectors_to_search
-from ..labels.landmarks import row_rule
+from ..labels.automatic.candidates import vectors_to_search
+from ..labels.new_rows.landmarks import row_rule
 from ..progress import Stages
 from ..streaming.dask_source import DaskSource, Worker, is_dask
 from ..streaming.parts import Part

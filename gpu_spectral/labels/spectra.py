@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..affinity.laplacian import Laplacian
 from ..eigen import Spectrum, lowest_eigenpairs
+from ..operators.laplacian import Laplacian
 from ..progress import Stages
 
 # Labels need the span of the first k vectors to about a hundredth, and the others only roughly.

@@ -6,9 +6,9 @@ import math
 import numpy as np
 
 from .. import progress
-from ..affinity.base import Affinity
 from ..backends import Array, Backend
 from ..numerics.segments import Segments
+from ..operators.base import Affinity
 from .hierarchy import NODE, Tree, gains
 from .second_vectors import Solving
 from .split import split

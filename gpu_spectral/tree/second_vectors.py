@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..affinity.base import Affinity
-from ..affinity.laplacian import Laplacian
 from ..backends import Array
 from ..eigen import lowest_eigenpairs
 from ..numerics.segments import Segments
+from ..operators.base import Affinity
+from ..operators.laplacian import Laplacian
 
 _LANCZOS_STEPS = 48
 _POWER_STEPS = 512

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..affinity.base import Affinity
-from ..affinity.sweep import Sweep, conductances, sweep
 from ..backends import Array
 from ..numerics.indexing import label_totals
 from ..numerics.segments import Segments
+from ..operators.base import Affinity
+from ..operators.sweep import Sweep, conductances, sweep
 from .hierarchy import LEAST_LEAK
 from .second_vectors import Solving, second_vectors
 

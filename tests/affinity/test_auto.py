@@ -94,7 +94,7 @@ def test_sparse_counts_are_compared_by_cosine(device):
 
 
 def test_a_large_table_is_not_searched(monkeypatch):
-    monkeypatch.setattr("gpu_spectral.affinity.auto._MOST_TABLE_WORK", 1000)
+    monkeypatch.setattr("gpu_spectral.affinity.local.auto._MOST_TABLE_WORK", 1000)
     table, truth = topics()
     model = fit(table, 3)
     assert "n_neighbors" not in model.report_.details

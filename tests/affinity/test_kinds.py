@@ -15,10 +15,10 @@ from sklearn.metrics.pairwise import cosine_similarity, pairwise_kernels, rbf_ke
 from sklearn.neighbors import kneighbors_graph
 
 import gpu_spectral as gs
-from gpu_spectral.affinity import tiled
 from gpu_spectral.affinity.graph import build_graph
 from gpu_spectral.affinity.recipe import GraphOptions
-from gpu_spectral.affinity.sparse import SparseGraph
+from gpu_spectral.operators import tiled
+from gpu_spectral.operators.sparse import SparseGraph
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")
 

@@ -5,10 +5,10 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from gpu_spectral.affinity.tiled import TiledGraph, Tiling
 from gpu_spectral.backends import CPU
 from gpu_spectral.backends.cpu.pairs import product
 from gpu_spectral.backends.protocol.pairs import PairRule
+from gpu_spectral.operators.tiled import TiledGraph, Tiling
 
 GAUSSIAN = PairRule("sqeuclidean", 0.7)
 RULES = [

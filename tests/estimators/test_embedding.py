@@ -8,10 +8,10 @@ from sklearn import manifold
 from sklearn.metrics.pairwise import rbf_kernel
 
 import gpu_spectral as gs
-from gpu_spectral.affinity.knn import default_neighbors
-from gpu_spectral.affinity.laplacian import KINDS
+from gpu_spectral.affinity.local.knn import default_neighbors
 from gpu_spectral.affinity.recipe import GraphOptions
 from gpu_spectral.eigen import SOLVERS
+from gpu_spectral.operators.laplacian import KINDS
 from tests.graph_gallery import dense_laplacian, path, planar
 from tests.point_gallery import blobs
 

@@ -11,9 +11,9 @@ from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import rbf_kernel
 
 import gpu_spectral as gs
-from gpu_spectral.affinity.laplacian import KINDS
-from gpu_spectral.labels.rules import RULES
-from gpu_spectral.labels.voting import Tally
+from gpu_spectral.labels.classical.rules import RULES
+from gpu_spectral.labels.new_rows.voting import Tally
+from gpu_spectral.operators.laplacian import KINDS
 from tests.graph_gallery import communities
 from tests.point_gallery import blobs
 

@@ -9,10 +9,10 @@ from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
 import gpu_spectral as gs
 from gpu_spectral.affinity.kinds import KINDS
-from gpu_spectral.affinity.laplacian import KINDS as LAPLACIANS
 from gpu_spectral.eigen import SOLVERS
 from gpu_spectral.neighbors import METRICS
 from gpu_spectral.neighbors.search import METHODS
+from gpu_spectral.operators.laplacian import KINDS as LAPLACIANS
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:The graph is not fully connected")
 

@@ -6,8 +6,8 @@ from sklearn.datasets import load_iris
 from sklearn.metrics import adjusted_rand_score as ari
 
 import gpu_spectral as gs
-from gpu_spectral.affinity.laplacian import KINDS
-from gpu_spectral.labels.rules import RULES
+from gpu_spectral.labels.classical.rules import RULES
+from gpu_spectral.operators.laplacian import KINDS
 from tests.point_gallery import disk_in_ring, two_disks
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")

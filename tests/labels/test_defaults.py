@@ -9,12 +9,12 @@ import scipy.sparse as sp
 from sklearn.datasets import load_iris, make_moons
 
 import gpu_spectral as gs
-from gpu_spectral.affinity.laplacian import Laplacian
-from gpu_spectral.affinity.sparse import SparseGraph
 from gpu_spectral.backends import Csr
 from gpu_spectral.labels import spectra
-from gpu_spectral.labels.merging import merge_pieces
-from gpu_spectral.labels.partition import Walk
+from gpu_spectral.labels.automatic.merging import merge_pieces
+from gpu_spectral.labels.automatic.partition import Walk
+from gpu_spectral.operators.laplacian import Laplacian
+from gpu_spectral.operators.sparse import SparseGraph
 from tests.labels.cases import (
     agreement,
     beside,
@@ -38,7 +38,7 @@ def walk_on(backend, graph, loops=False):
 
 @pytest.mark.parametrize("loops", [False, True])
 def test_contraction_sums_the_weights_between_clusters(backend, loops, monkeypatch):
-    monkeypatch.setattr("gpu_spectral.labels.partition._BLOCK_ENTRIES", 1)
+    monkeypatch.setattr("gpu_spectral.labels.automatic.partition._BLOCK_ENTRIES", 1)
     rng = np.random.default_rng(0)
     dense = rng.random((50, 50)) * (rng.random((50, 50)) < 0.2)
     dense, labels = dense + dense.T, rng.permutation(50) % 11

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from sklearn.metrics import adjusted_rand_score as ari
 
 import gpu_spectral as gs
-from gpu_spectral.affinity.laplacian import KINDS
-from gpu_spectral.labels.discretize import discretize_labels
-from gpu_spectral.labels.pivots import lu_axes, lu_pivots, qr_axes, qr_pivots
-from gpu_spectral.labels.rules import RULES
+from gpu_spectral.labels.classical.discretize import discretize_labels
+from gpu_spectral.labels.classical.pivots import lu_axes, lu_pivots, qr_axes, qr_pivots
+from gpu_spectral.labels.classical.rules import RULES
+from gpu_spectral.operators.laplacian import KINDS
 from tests.graph_gallery import communities, dense_laplacian, path, planar
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from gpu_spectral.affinity.given_distances import GivenRuler
+from gpu_spectral.affinity.given.distances import GivenRuler
 from gpu_spectral.backends import Csr
-from gpu_spectral.labels.voting import sparse_tally
+from gpu_spectral.labels.new_rows.voting import sparse_tally
 from gpu_spectral.numerics.columns import reduce_columns
 from gpu_spectral.numerics.segments import Segments
 

@@ -2,6 +2,7 @@
 
 import gzip
 import pickle
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -23,3 +24,9 @@ def test_a_stored_model_gives_what_it_gave(version):
             np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5, err_msg=repr(model))
         if hasattr(model, "relabel"):
             assert set(model.relabel(2)) == {0, 1}
+
+
+def test_no_two_storable_classes_share_a_name():
+    names = Counter(kind.__name__ for kind in storage.storable_classes())
+    assert names["Graph"] == 1
+    assert [name for name, count in names.items() if count > 1] == []

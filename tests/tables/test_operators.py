@@ -7,13 +7,13 @@ import pytest
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from gpu_spectral.affinity import gram
-from gpu_spectral.affinity.base import Affinity
-from gpu_spectral.affinity.dense import DenseGraph
-from gpu_spectral.affinity.gram import GramGraph
-from gpu_spectral.affinity.sparse import SparseGraph
-from gpu_spectral.affinity.sweep import least_conductance_cut, sweep
 from gpu_spectral.numerics.segments import Segments
+from gpu_spectral.operators import gram
+from gpu_spectral.operators.base import Affinity
+from gpu_spectral.operators.dense import DenseGraph
+from gpu_spectral.operators.gram import GramGraph
+from gpu_spectral.operators.sparse import SparseGraph
+from gpu_spectral.operators.sweep import least_conductance_cut, sweep
 from tests.table_gallery import least_conductance, on_device, random_table
 
 

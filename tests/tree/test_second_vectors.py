@@ -5,9 +5,9 @@ import pytest
 import scipy.sparse as sp
 from scipy.linalg import eigh_tridiagonal
 
-from gpu_spectral.affinity.sparse import SparseGraph
 from gpu_spectral.backends import CPU
 from gpu_spectral.numerics.segments import Segments
+from gpu_spectral.operators.sparse import SparseGraph
 from gpu_spectral.tree.second_vectors import Solving, second_vectors
 from tests.graph_gallery import communities, dense_eigenvalues, path, ring
 from tests.table_gallery import on_device

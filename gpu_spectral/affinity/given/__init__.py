@@ -1,0 +1,1 @@
+"""Graphs from a matrix that the user supplies: weights or distances."""

@@ -1,0 +1,1 @@
+"""Graphs that weigh every pair of rows."""

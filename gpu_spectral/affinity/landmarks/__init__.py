@@ -1,0 +1,1 @@
+"""The graph through landmarks, which streams its rows."""

@@ -1,0 +1,1 @@
+"""Sparse graphs that link each row to those near it."""

@@ -1,0 +1,1 @@
+"""The public functions: each stage alone, and scikit-learn's two."""

@@ -1,0 +1,1 @@
+"""The default rule, and choosing the number of clusters."""

@@ -1,0 +1,1 @@
+"""The published rules, one a file."""

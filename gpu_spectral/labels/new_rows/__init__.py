@@ -1,0 +1,1 @@
+"""Labels for rows that are not nodes of the graph."""
