@@ -21,7 +21,7 @@ from .commands.embed import embed
 from .commands.segment import segment
 from .commands.tree import tree
 from .errors import InputError
-from .options import as_flags, grouped
+from .options.flags import as_flags, grouped
 from .terminal import say
 
 MISTAKE = 2

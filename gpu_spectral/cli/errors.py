@@ -1,6 +1,9 @@
 """The error for a user's mistake, and the wording that messages share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+_OBJECTS = "holds Python objects, and loading them could run code. Save plain numbers instead"
 
 
 class InputError(ValueError):
@@ -20,3 +23,16 @@ def listing(names: Sequence[str], limit: int = 8) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+@contextmanager
+def reading(kind: str) -> Iterator[None]:
+    """Whatever a library raises for a damaged file becomes one message."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        if "pickle" in str(error) or "Python objects" in str(error):
+            raise InputError(f"the file {_OBJECTS}") from error
+        raise InputError(f"the file is not valid {kind}: {error}") from error

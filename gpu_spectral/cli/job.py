@@ -1,6 +1,5 @@
 """What the commands share: checking outputs early, scratch space, fitting and the summary."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -12,14 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from .dataset import Dataset
+from .datasets.dataset import Dataset
 from .errors import InputError, counted, listing
-from .options import Input, Outputs, Scale, as_flags
-from .output import PICTURE_SUFFIXES, TABLE_SUFFIXES, Drafts, drafts, write_rows
+from .options.flags import as_flags
+from .options.groups import Input, Outputs, Scale
 from .terminal import show, working
+from .writers.drafts import Drafts, drafts
+from .writers.report import write_report
+from .writers.rows import TABLE_SUFFIXES, write_rows
 
 _DOTS_PER_INCH = 130
 _ANGULAR = ("linear", "cosine")
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 
 @dataclass
@@ -34,8 +37,8 @@ class Job:
 
     def load(self, source: Input, parameters: dict[str, Any], centre: bool = True) -> Dataset:
         """Read and scale the input. A graph sets the affinity in `parameters`."""
-        from .loading import load
-        from .scaling import rescale, weigh_counts
+        from .datasets.loading import load
+        from .datasets.scaling import rescale, weigh_counts
 
         with working(f"reading {source.file}", self.outputs.quiet):
             dataset = load(source, self.scratch)
@@ -132,14 +135,13 @@ def started(
             pending.add(
                 "--output", None if str(outputs.output) == "-" else outputs.output, suffixes
             ),
-            pending.add("--plot", outputs.plot, PICTURE_SUFFIXES),
+            pending.add("--plot", outputs.plot, _PLOT_SUFFIXES),
             pending.add("--report", outputs.report),
             outputs.quiet,
         )
         yield (job := Job(staged, pending, Path(scratch)))
         if staged.report is not None:
-            text = json.dumps(_for_json(job.record), indent=2, allow_nan=False)
-            staged.report.write_text(text + "\n", encoding="utf-8")
+            write_report(staged.report, job.record)
     if not outputs.quiet:
         show(job.facts, summary_to_stderr)
 
@@ -158,14 +160,3 @@ def _sizes(labels: np.ndarray) -> np.ndarray:
     count, run = int(labels.max()) + 1, 2**22
     starts = range(0, len(labels), run)
     return np.sum([np.bincount(labels[at : at + run], minlength=count) for at in starts], axis=0)
-
-
-def _for_json(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
-    if isinstance(value, dict):
-        return {key: _for_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | np.ndarray):
-        return [_for_json(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not np.isfinite(value) else value

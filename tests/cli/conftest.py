@@ -10,8 +10,8 @@ pytest.importorskip("pyarrow")
 pytest.importorskip("PIL")
 
 from gpu_spectral.cli import main
-from gpu_spectral.cli.loading import load
-from gpu_spectral.cli.options import Input
+from gpu_spectral.cli.datasets.loading import load
+from gpu_spectral.cli.options.groups import Input
 
 
 @pytest.fixture

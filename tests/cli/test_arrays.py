@@ -13,10 +13,10 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from gpu_spectral.cli import spool
+from gpu_spectral.cli.datasets import spool
+from gpu_spectral.cli.datasets.scaling import rescale
 from gpu_spectral.cli.errors import InputError
 from gpu_spectral.cli.readers import parquet
-from gpu_spectral.cli.scaling import rescale
 
 X = np.random.default_rng(0).random((12, 4)).round(3)
 WRITERS = {

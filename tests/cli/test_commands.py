@@ -19,8 +19,8 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
-from gpu_spectral.cli import output
-from gpu_spectral.cli.dataset import numbered
+from gpu_spectral.cli.datasets.dataset import numbered
+from gpu_spectral.cli.writers import rows as output
 
 POINTS, CLASSES = make_blobs(90, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
 

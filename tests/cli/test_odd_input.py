@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpu_spectral.cli import output
-from gpu_spectral.cli.dataset import given
+from gpu_spectral.cli.datasets.dataset import given
 from gpu_spectral.cli.errors import InputError
+from gpu_spectral.cli.writers.drafts import drafts
+from gpu_spectral.cli.writers.rows import _write_csv
 from gpu_spectral.progress import Stages
 
 X = np.random.default_rng(0).normal(size=(12, 2))
@@ -132,7 +133,7 @@ def test_ids_in_arrays_are_kept_and_are_no_features(read, tmp_path):
 
 def test_whole_ids_among_floats_are_written_in_full():
     ids = given(pa.array([2e10, 12345678901234.0, 1.5, None]))
-    output._write_csv(stream := io.BytesIO(), ids, {"cluster": np.zeros(4, int)})
+    _write_csv(stream := io.BytesIO(), ids, {"cluster": np.zeros(4, int)})
     assert stream.getvalue().split()[1:] == [b"20000000000,0", b"12345678901234,0", b"1.5,0", b",0"]
 
 
@@ -203,7 +204,7 @@ def test_a_report_does_not_replace_redirected_output(tmp_path):
     try:
         with (tmp_path / "log").open("w") as log:
             os.dup2(log.fileno(), 1)
-        with pytest.raises(InputError, match="shell"), output.drafts(None) as pending:
+        with pytest.raises(InputError, match="shell"), drafts(None) as pending:
             pending.add("--report", tmp_path / "log")
     finally:
         os.dup2(saved, 1)

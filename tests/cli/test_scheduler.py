@@ -9,7 +9,7 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
-from gpu_spectral.cli import distributed, spool
+from gpu_spectral.cli.datasets import distributed, spool
 
 POINTS, CLASSES = make_blobs(3_000, centers=[[0, 0, 0], [9, 0, 0], [0, 9, 0]], random_state=0)
 

@@ -8,8 +8,8 @@ import pytest
 from sklearn.datasets import load_digits, load_iris, load_wine
 from sklearn.decomposition import PCA
 
+from gpu_spectral.cli.datasets.scaling import rescale, unit_mismatch
 from gpu_spectral.cli.errors import InputError
-from gpu_spectral.cli.scaling import rescale, unit_mismatch
 
 rng = np.random.default_rng(0)
 VALUES = np.column_stack([rng.normal(size=(30, 2)).round(2), rng.integers(1000, 9000, 30)])

@@ -2,7 +2,17 @@
 
 from typing import Annotated
 
-from ..options import Graph, Input, Labelling, Laplacian, Outputs, Running, Solver, option, settings
+from ..options.groups import (
+    Graph,
+    Input,
+    Labelling,
+    Laplacian,
+    Outputs,
+    Running,
+    Solver,
+    option,
+    settings,
+)
 
 
 def cluster(
@@ -27,7 +37,7 @@ def cluster(
     import numpy as np
 
     from ... import SpectralClustering
-    from ..distributed import placed
+    from ..datasets.distributed import placed
     from ..job import started
 
     parameters = {"n_clusters": "auto", **settings(labelling, graph, laplacian, solver, running)}

@@ -1,6 +1,6 @@
 """`gpu-spectral demo`."""
 
-from ..options import Outputs, Running, settings
+from ..options.groups import Outputs, Running, settings
 
 
 def demo(outputs: Outputs, running: Running) -> None:
@@ -11,7 +11,7 @@ def demo(outputs: Outputs, running: Running) -> None:
     from sklearn.datasets import load_digits
 
     from ... import SpectralClustering
-    from ..dataset import Dataset, numbered
+    from ..datasets.dataset import Dataset, numbered
     from ..job import started
 
     with started(None, outputs, summary_to_stderr=str(outputs.output) == "-") as job:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ..errors import InputError
-from ..options import Graph, Input, Laplacian, Outputs, Running, Solver, option, settings
+from ..options.groups import Graph, Input, Laplacian, Outputs, Running, Solver, option, settings
 
 
 def embed(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import InputError
-from ..options import Labelling, Laplacian, Outputs, Running, Solver, option, settings
+from ..options.groups import Labelling, Laplacian, Outputs, Running, Solver, option, settings
 
 _MOST_SEGMENTS = 12
 
@@ -52,11 +52,13 @@ def segment(
     For example: gpu-spectral segment photo.jpg -k 6 -o segments.png --plot outlined.png
     """
     from ... import SpectralClustering, image_graph
-    from ..dataset import Dataset, numbered
+    from ..datasets.dataset import Dataset, numbered
+    from ..datasets.resizing import enlarge, shrink
     from ..job import refusals, started
-    from ..output import TABLE_SUFFIXES
-    from ..picture import enlarge, read_picture, shrink, write_picture
+    from ..readers.picture import read_picture
     from ..readers.source import plain_file
+    from ..writers.picture import write_picture
+    from ..writers.rows import TABLE_SUFFIXES
 
     to_terminal = outputs.output is None and sys.stdout.isatty()
     if to_terminal and outputs.plot is None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ..errors import InputError
-from ..options import Count, Graph, Input, Outputs, Running, Solver, option, settings
+from ..options.groups import Count, Graph, Input, Outputs, Running, Solver, option, settings
 
 _MARKERS = 8
 _MOST_LINES = 50

@@ -10,16 +10,15 @@ from ..errors import InputError, quote
 from .cells import MISSING, NUMBER, QUALIFIERS, SPACERS, SYMBOLS
 from .table import Table
 
+_NO_ROWS = np.empty(0, np.intp)
+_PROBE_ROWS = 2_000
+
 
 @dataclass(frozen=True)
 class Numbers:
     values: np.ndarray  # NaN where a cell is missing or stray; 2-D for a column of vectors
     strays: np.ndarray  # the rows that hold something else
     count: int  # of cells that look like numbers, in any spelling
-
-
-_NO_ROWS = np.empty(0, np.intp)
-_PROBE_ROWS = 2_000
 
 
 def is_text(column: pa.ChunkedArray) -> bool:

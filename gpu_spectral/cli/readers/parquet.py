@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..errors import InputError
-from .arrays import reading
+from ..errors import InputError, reading
 from .table import Table
 
 BATCH_BYTES = 2**25

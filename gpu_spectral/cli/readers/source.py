@@ -89,3 +89,23 @@ def _copy(stream: IO[bytes], target: Path) -> Path:
     with target.open("wb") as copy:
         shutil.copyfileobj(stream, copy, 2**20)
     return target
+
+
+def read_text(path: Path, encoding: str) -> bytes:
+    """The file as UTF-8, with plain line ends."""
+    try:
+        data = path.read_text(encoding).removeprefix("\ufeff").encode()
+    except UnicodeError as error:
+        raise InputError(
+            f"the file is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
+            "--encoding cp1252 or --encoding utf-16"
+        ) from error
+    except LookupError as error:
+        raise InputError(f"--encoding: {error}") from error
+    if b"\0" in data:
+        raise InputError(
+            "the file has zero bytes, so it is damaged or not text. If it is UTF-16, pass "
+            "--encoding utf-16-le"
+        )
+    data = data.replace("\n\ufeff".encode(), b"\n")  # where files were joined
+    return data if data.endswith(b"\n") else data + b"\n"

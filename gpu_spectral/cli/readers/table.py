@@ -67,3 +67,10 @@ def as_text(values: np.ndarray) -> np.ndarray:
     elif values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "backslashreplace")
     return np.char.strip(values.astype(str))
+
+
+def as_table(names: list[str], columns: list[np.ndarray]) -> Table:
+    if not all(column.ndim and column.size for column in columns):
+        raise InputError("the array has no rows to cluster")
+    head = [as_column(column) for column in columns]
+    return Table(list(names), head, len(columns[0]), has_header=any(names))

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from .dataset import Dataset
-from .errors import InputError
 
 _CHUNK_BYTES = 2**26
 _CHUNKS_PER_WORKER = 4

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from ..errors import InputError
 from .dataset import Dataset
-from .errors import InputError
 from .spool import CHUNK_VALUES, allocate, chunks, float_type
 
 _SAMPLE_ROWS = 2**17

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .errors import InputError
+from ..errors import InputError
 
 MEMORY_BYTES = 2**28
 CHUNK_VALUES = 2**22

@@ -1,36 +1,10 @@
-"""Reads a picture, shrinks it for the fit, and carries the segments back to full size."""
-
-from pathlib import Path
+"""Shrinks a picture for the fit, and carries the segments back to full size."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from scipy import ndimage
 
-from .errors import InputError
-
 _BAND_PIXELS = 2**20
-
-
-def read_picture(name: str, path: Path) -> np.ndarray:
-    """(h, w, channels), turned as a viewer would show it. What is transparent becomes white."""
-    try:
-        with Image.open(path) as opened:
-            picture = ImageOps.exif_transpose(opened)
-            if picture.has_transparency_data:
-                white = Image.new("RGBA", picture.size, "white")
-                picture = Image.alpha_composite(white, picture.convert("RGBA"))
-            if picture.mode[0] not in "IF" and picture.mode != "L":
-                picture = picture.convert("RGB")
-            pixels = np.atleast_3d(np.asarray(picture))
-    except Image.UnidentifiedImageError as error:
-        raise InputError(
-            f"{name!r} is not a picture in a known format, such as PNG or JPEG"
-        ) from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{name!r} cannot be read: {error}") from error
-    if not np.isfinite(pixels).all():
-        raise InputError(f"{name!r} has pixels that are NaN or infinite")
-    return pixels
 
 
 def shrink(pixels: np.ndarray, most: int) -> np.ndarray:
@@ -76,21 +50,3 @@ def enlarge(segments: np.ndarray, small: np.ndarray, pixels: np.ndarray) -> np.n
             least[closer], best[closer] = distance[closer], segments[near][closer]
         labels[y, x] = best
     return labels
-
-
-def write_picture(path: Path, segments: np.ndarray, pixels: np.ndarray) -> None:
-    """A PNG whose values are the segments' numbers, and whose palette is their mean colours."""
-    count = int(segments.max()) + 1
-    if count > 256:
-        Image.fromarray(segments.astype(np.uint16)).save(path)
-        return
-    channels = np.moveaxis(pixels, 2, 0)
-    sizes = np.maximum(np.bincount(segments.ravel()), 1)
-    means = np.column_stack(
-        [np.bincount(segments.ravel(), part.ravel()) / sizes for part in channels]
-    )
-    if pixels.dtype != np.uint8:
-        means = 255 * (means - pixels.min()) / (float(pixels.max()) - float(pixels.min()) or 1)
-    picture = Image.fromarray(segments.astype(np.uint8))
-    picture.putpalette(np.broadcast_to(means.round(), (count, 3)).astype(np.uint8).tobytes())
-    picture.save(path)

@@ -1,11 +1,7 @@
 """The options that commands share, in groups. None leaves the estimator's own default."""
 
-import inspect
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -171,42 +167,3 @@ def settings(*groups: Any) -> dict[str, Any]:
     return {
         key: value for group in groups for key, value in vars(group).items() if value is not None
     }
-
-
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each field of a command's dataclass parameters as an option of its own."""
-    declared = inspect.signature(command).parameters
-    groups: dict[str, Any] = {
-        name: found.annotation for name, found in declared.items() if is_dataclass(found.annotation)
-    }
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-    flat = [
-        member.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, found in declared.items()
-        for member in members.get(name, {name: found}).values()
-    ]
-
-    @wraps(command)
-    def run(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{key: values.pop(key) for key in members[name]})
-        command(**values)
-
-    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    run.__annotations__ = {member.name: member.annotation for member in flat}
-    return run
-
-
-def as_flags(message: str) -> str:
-    """A message of the library's, with `n_clusters=3` spelled `--n-clusters 3`."""
-    groups = Running, Graph, Laplacian, Solver, Labelling
-    names = "|".join(member.name for group in groups for member in fields(group))
-
-    def spell(found: re.Match[str]) -> str:
-        name, value = found[1], found[3] or ""
-        if not found[2] and "_" not in name and found.start():
-            return found[0]  # an ordinary word, such as "device"
-        return f"--{name.replace('_', '-')} {value}".rstrip()
-
-    message = re.sub(r"\breport_\b", "--report", message)
-    return re.sub(rf"\b({names})\b(=['\"]?([\w:+-]+(?:\.\d+)?)['\"]?)?", spell, message)

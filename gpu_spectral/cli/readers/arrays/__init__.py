@@ -1,0 +1,1 @@
+"""Files that hold a matrix, and perhaps vectors beside it."""
