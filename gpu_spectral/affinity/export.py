@@ -53,7 +53,10 @@ def product_over_rows(graph: Graph, block: Array) -> Array:
 
 
 def laplacian_matrix(affinity: Affinity, kind: str) -> Array | Csr:
-    """The Laplacian of a stored graph, loops counted. A node of degree zero has a zero row."""
+    """The Laplacian of a stored graph, loops counted. A node of degree zero has a zero row.
+
+    A dense graph's own matrix is overwritten with it.
+    """
     backend, xp = affinity.backend, affinity.backend.xp
     volumes = affinity.degrees + affinity.loops
     mass = xp.ones(affinity.size) if kind == "unnormalized" else xp.where(volumes > 0, volumes, 1)
@@ -63,9 +66,12 @@ def laplacian_matrix(affinity: Affinity, kind: str) -> Array | Csr:
     if (stored := affinity.stored()) is not None:
         links = backend.graphs.scale(stored, -rows, columns, stored.dtype)
         return sparse.with_diagonal(backend, links, diagonal)
-    dense = affinity.to_dense()
-    dense *= rows[:, None]
-    dense *= -columns
-    dense += 0.0  # no negative zeros
+    assert isinstance(affinity, DenseGraph)
+    dense = affinity.matrix
+    if kind != "unnormalized":
+        dense *= rows[:, None]
+    if kind == "symmetric":
+        dense *= columns
+    xp.subtract(0.0, dense, out=dense)  # negating would leave negative zeros
     dense[xp.arange(len(dense)), xp.arange(len(dense))] = diagonal
     return dense

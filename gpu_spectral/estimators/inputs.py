@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from ..numerics.sparse import entry_rows, with_dtype
 from ..streaming.dask_source import is_dask
 
 _MOST_ROWS = 2**31 - 1
+_PLAIN = np.ndarray, sp.csr_array, sp.csr_matrix
 # A row costs about as much as this many stored values, through the graph and the eigenvectors.
 _ROW_WORK = 20
 # Between them, these keep the product of any two weights within float64.
@@ -46,15 +47,16 @@ class Destination:
         return coordinates.clip(-limit, limit)
 
     def deliver(self, value: Array | Csr, source: Backend) -> Any:
+        """`source` is active, and a sparse value is the caller's to give away."""
         if is_dask(value):
             return value
         if isinstance(value, Csr):
             value = with_dtype(value, self.dtype)
         elif value.dtype.kind == "f":
             value = value.astype(self.dtype, copy=False)
-        with self.backend.activate():
+        with nullcontext() if source is self.backend else self.backend.activate():
             value = moved(value, source, self.backend)
-            return self.backend.export_sparse(value) if isinstance(value, Csr) else value
+            return self.backend.export_sparse(value, True) if isinstance(value, Csr) else value
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,17 @@ class Input:
 
 @contextmanager
 def opened(
-    data: Any, device: str | Backend, n_jobs: int | None = None, name: str = "X"
+    data: Any,
+    device: str | Backend,
+    n_jobs: int | None = None,
+    name: str = "X",
+    any_order: bool = False,
 ) -> Iterator[Input]:
-    """Check a matrix and put it on the chosen device, which is active inside."""
-    home, array = as_array(data, name)
+    """Check a matrix and put it on the chosen device, which is active inside.
+
+    Sparse columns ascend, unless `any_order` spares the copy that this may take.
+    """
+    home, array = as_array(data, name, any_order)
     rows = array.shape[0]
     if isinstance(device, str):
         values = array.nnz if isinstance(array, Csr) else array.size
@@ -108,7 +117,7 @@ def _host_view(data: Any) -> Any:
     return np.from_dlpack(data.detach() if hasattr(data, "detach") else data)
 
 
-def as_array(data: Any, name: str) -> tuple[Backend, Array | Csr]:
+def as_array(data: Any, name: str, any_order: bool = False) -> tuple[Backend, Array | Csr]:
     home = home_of(data)
     if home is not CPU:
         with home.activate():
@@ -119,14 +128,15 @@ def as_array(data: Any, name: str) -> tuple[Backend, Array | Csr]:
                 f"but it has shape {array.shape} and type {array.dtype}."
             )
     else:
-        array = data if type(data) is np.ndarray and _is_plain(data) else _checked(data, name)
+        array = data if _is_plain(data) else _checked(data, name)
     if max(array.shape) > _MOST_ROWS:
         raise ValueError(f"{name} has shape {array.shape}; the limit is {_MOST_ROWS:,} each way.")
-    return home, _from_scipy(array) if sp.issparse(array) else array
+    return home, _from_scipy(array, any_order) if sp.issparse(array) else array
 
 
-def _is_plain(array: np.ndarray) -> bool:
-    return array.ndim == 2 and array.size > 0 and _is_native(array.dtype)
+def _is_plain(data: Any) -> bool:
+    """Whether scikit-learn's checks, which are slow beside a small job, would change nothing."""
+    return type(data) in _PLAIN and data.ndim == 2 and all(data.shape) and _is_native(data.dtype)
 
 
 def _is_native(dtype: DType) -> bool:
@@ -169,7 +179,7 @@ def _other_columns(data: Any) -> list[Any]:
     return [name for name, kind in data.dtypes.items() if kind.kind in "OUSMm"] if is_frame else []
 
 
-def _from_scipy(matrix: Any) -> Csr:
+def _from_scipy(matrix: Any, any_order: bool) -> Csr:
     CPU.require_bytes(
         16 * matrix.shape[0], f"A matrix of {matrix.shape[0]:,} rows", "Renumber its rows from 0."
     )
@@ -180,12 +190,19 @@ def _from_scipy(matrix: Any) -> Csr:
     used = slice(csr.indptr[-1])
     if csr.nnz and not 0 <= csr.indices[used].min() <= csr.indices[used].max() < csr.shape[1]:
         raise ValueError("The sparse matrix is corrupt: it has column indices outside its shape.")
-    if not csr.has_canonical_format:
+    if not (csr.has_canonical_format or (any_order and _has_distinct_columns(csr))):
         csr = csr.copy()
         csr.sum_duplicates()
         used = slice(csr.nnz)
     indices, data = CPU.to_device(csr.indices[used], "int32"), CPU.to_device(csr.data[used])
     return Csr(csr.indptr.astype("int64"), indices, data, (int(csr.shape[0]), int(csr.shape[1])))
+
+
+def _has_distinct_columns(csr: Any) -> bool:
+    from ..backends.cpu.graphs.columns import has_distinct_columns  # Numba is slow to import
+
+    rows, columns = csr.shape
+    return columns <= rows and has_distinct_columns(csr.indptr, csr.indices, columns)
 
 
 def _finite_size(backend: Backend, data: Array | Csr, name: str) -> float:

@@ -30,7 +30,7 @@ def connected_components(W: Any, *, device: str = "auto") -> tuple[int, Any]:
         Numbered in order of first appearance.
     """
     check_options(device=device)
-    with opened(W, device, name="W") as given:
+    with opened(W, device, name="W", any_order=True) as given:
         count, labels = components_of(given.backend, given.data)
         return count, given.deliver(labels)
 
@@ -52,7 +52,7 @@ def laplacian(W: Any, kind: str = "symmetric", *, device: str = "auto") -> Any:
         Sparse if W is.
     """
     check_options(kind=kind, device=device)
-    with opened(W, device, name="W") as given:
+    with opened(W, device, name="W", any_order=True) as given:
         matrix = laplacian_matrix(adopt_graph(given.backend, given.in_output_type())[0], kind)
         if isinstance(matrix, Csr) and not isinstance(given.data, Csr):
             matrix = sparse.to_dense(given.backend, matrix)

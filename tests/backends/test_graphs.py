@@ -244,6 +244,30 @@ def test_export_sparse(backend, name):
     np.testing.assert_array_equal(exported.indices, matrix.sorted_indices().indices)
 
 
+@pytest.mark.parametrize("length", [5, 300])
+def test_export_sorts_shuffled_rows_and_spares_them(backend, length):
+    rng = np.random.default_rng(length)
+    columns = np.concatenate([rng.permutation(400)[:length] for _ in range(7)]).astype(np.int32)
+    matrix = sp.csr_array((1 + rng.random(7 * length), columns, np.arange(8) * length), (7, 400))
+    given = upload(backend, matrix.copy())
+    exported = backend.export_sparse(given)
+    exported = exported if sp.issparse(exported) else exported.get()
+    np.testing.assert_array_equal(exported.indices, matrix.sorted_indices().indices)
+    np.testing.assert_array_equal(exported.data, matrix.sorted_indices().data)
+    np.testing.assert_array_equal(backend.to_host(given.indices), columns)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("size", [1, 33, 300])
+def test_dense_symmetrize(backend, size, dtype):
+    matrix = np.random.default_rng(size).random((size, size)).astype(dtype)
+    averaged, differs = backend.graphs.dense_symmetrize(backend.to_device(matrix), 1e-4)
+    np.testing.assert_array_equal(backend.to_host(averaged), (matrix + matrix.T) / 2, strict=True)
+    assert differs == (size > 1)
+    nearly = (matrix + matrix.T) * (1 + 1e-6 * matrix)
+    assert not backend.graphs.dense_symmetrize(backend.to_device(nearly), 1e-4)[1]
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", SQUARE)
 def test_with_leading_diagonal(backend, name, dtype):

@@ -43,6 +43,18 @@ def test_repeated_unsorted_and_64_bit_entries_leave_the_input_alone():
         assert_array_equal(kept, given)
 
 
+@pytest.mark.parametrize("kind", ["unnormalized", "symmetric"])
+def test_unsorted_columns_give_a_sorted_laplacian_and_stay_unsorted(device, kind):
+    order = np.random.default_rng(0).permutation(47)
+    W = untidy_graph()[order][:, order]
+    columns = W.indices.copy()
+    assert not W.has_sorted_indices
+    L = gs.laplacian(W, kind, device=device)
+    assert_allclose(L.toarray(), gallery.dense_laplacian(W, kind), 0, 1e-14)
+    assert sp.csr_array((L.data, L.indices, L.indptr)).has_canonical_format
+    assert_array_equal(W.indices, columns)
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("dense", [False, True])
 def test_components_match_scipy(device, seed, dense):

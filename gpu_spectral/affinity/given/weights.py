@@ -17,7 +17,8 @@ from ..recipe import Built, Extension, GraphOptions, Samples, SparseExtension
 
 # A dense matrix with fewer non-zeros than this share is faster as a sparse one.
 _SPARSE_DENSITY = 0.1
-_LEAST_BAND_ROWS = 256
+# Kernel matrices are often asymmetric by this little, which is not worth a note.
+_LAST_BITS = 1e-4
 _PROBED_NODES = 48
 _GREATEST_VOLUME = 1e307
 
@@ -38,12 +39,9 @@ def adopt_graph(backend: Backend, matrix: Array | Csr) -> tuple[Affinity, bool]:
 
 def components_of(backend: Backend, matrix: Array | Csr) -> tuple[int, Array]:
     _require_graph(backend, matrix)
-    if isinstance(matrix, Csr):  # the primitive follows edges both ways
+    if isinstance(matrix, Csr):
         return number_roots(backend, backend.graphs.components(matrix))
-    edges = matrix != 0
-    return number_roots(
-        backend, backend.graphs.dense_components(backend.to_device(edges | edges.T, "float32"))
-    )
+    return number_roots(backend, backend.graphs.dense_components(matrix))
 
 
 def _require_graph(backend: Backend, matrix: Array | Csr) -> None:
@@ -70,19 +68,13 @@ def _require_weights(backend: Backend, matrix: Array | Csr) -> None:
 
 
 def _adopt_dense(backend: Backend, matrix: Array) -> tuple[Affinity, bool]:
-    xp, size = backend.xp, len(matrix)
     backend.require_bytes(
-        2 * matrix.nbytes, f"A dense graph of {size:,} nodes", "Pass a sparse matrix instead."
+        2 * matrix.nbytes,
+        f"A dense graph of {len(matrix):,} nodes",
+        "Pass a sparse matrix instead.",
     )
-    averaged, differs = xp.empty_like(matrix), xp.zeros((), bool)
-    step = max(_LEAST_BAND_ROWS, size // 16)
-    for row in range(0, size, step):
-        rows = slice(row, row + step)
-        given, mirrored = matrix[rows], matrix[:, rows].T.copy()
-        # Kernel matrices are often asymmetric in their last bits, which is not worth a note.
-        differs |= (xp.abs(given - mirrored) > 1e-4 * given).any()
-        averaged[rows] = xp.where(given == mirrored, given, given * 0.5 + mirrored * 0.5)
-    return DenseGraph.of(backend, averaged), bool(differs)
+    averaged, differs = backend.graphs.dense_symmetrize(matrix, _LAST_BITS)
+    return DenseGraph.of(backend, averaged), differs
 
 
 @dataclass

@@ -39,7 +39,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("symmetrize", (matrix,))
         yield Case("matmul", (matrix, graph))
         yield Case("components", (matrix,))
-        yield Case("dense_components", (undirected.toarray().astype(dtype),))
+        yield Case("dense_components", (directed.toarray().astype(dtype),))
+        yield Case("dense_symmetrize", (directed.toarray().astype(dtype), 1e-4))
+        yield Case("dense_symmetrize", (undirected.toarray().astype(dtype), 1e-4))
         yield Case("aggregate", (as_csr(cliques, dtype), 0.25), view=_same_patch)
 
 

@@ -2,6 +2,7 @@
 
 import platform
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,18 @@ class CpuBackend(Backend):
     def to_host(self, array: Array) -> np.ndarray:
         return np.asarray(array)
 
-    def export_sparse(self, matrix: Csr) -> Any:
+    def export_sparse(self, matrix: Csr, is_spare: bool = False) -> Any:
+        from .graphs.columns import sort_short_rows  # Numba is slow to import
+
+        if not is_spare:
+            matrix = replace(matrix, indices=matrix.indices.copy(), data=matrix.data.copy())
+        is_sorted = sort_short_rows(matrix)
         # Many SciPy and scikit-learn routines refuse 64-bit indices that they do not need.
         index = np.int32 if matrix.nnz < 2**31 else np.int64
-        parts = matrix.data.copy(), matrix.indices.astype(index), matrix.indptr.astype(index)
+        parts = matrix.data, matrix.indices.astype(index, copy=False), matrix.indptr.astype(index)
         exported = sp.csr_array(parts, shape=matrix.shape)
         exported.eliminate_zeros()
+        exported.has_sorted_indices = is_sorted
         exported.sort_indices()
         return exported
 

@@ -43,8 +43,8 @@ def _pool() -> ThreadPoolExecutor:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Jobs:
@@ -60,7 +60,9 @@ class _Jobs:
     def __enter__(self) -> None:
         with self.lock:
             if self.users == 0:
-                self.limiter = _blas().limit(limits=1)
+                self.before = [library.num_threads for library in _blas()]
+                for library in _blas():
+                    library.set_num_threads(1)
                 memory.recycle(True)
             self.users += 1
 
@@ -68,7 +70,8 @@ class _Jobs:
         with self.lock:
             self.users -= 1
             if self.users == 0:
-                self.limiter.restore_original_limits()
+                for library, threads in zip(_blas(), self.before, strict=True):
+                    library.set_num_threads(threads)
                 memory.recycle(False)
 
 

@@ -26,6 +26,7 @@ _CHECK_STRUCTURE = Kernel("assembly.cu", "check_structure")
 # A key, a value, their order, and the sort's own copies of keys and order.
 _BYTES_TO_MERGE_ENTRY = 56
 _MOST_TERMS_AT_ONCE = 2**28
+_LEAST_BAND_ROWS = 256
 
 
 def entries_of(matrix: Csr) -> tuple[Array, Array, Array, int, int]:
@@ -103,6 +104,17 @@ def symmetrize(matrix: Csr) -> Csr:
     keys, values = cp.empty(2 * matrix.nnz, np.int64), cp.empty(2 * matrix.nnz, matrix.dtype)
     _MIRROR_HALVES[matrix.dtype].over(matrix.nnz, *entries_of(matrix), keys, values)
     return _merge(keys, values, matrix.shape)
+
+
+def dense_symmetrize(matrix: Array, tolerance: float) -> tuple[Array, bool]:
+    averaged, differs = cp.empty_like(matrix), cp.zeros((), bool)
+    step = max(_LEAST_BAND_ROWS, len(matrix) // 16)  # bands keep the temporaries small
+    for row in range(0, len(matrix), step):
+        rows = slice(row, row + step)
+        given, mirrored = matrix[rows], matrix[:, rows].T.copy()
+        differs |= (cp.abs(given - mirrored) > tolerance * given).any()
+        averaged[rows] = cp.where(given == mirrored, given, given * 0.5 + mirrored * 0.5)
+    return averaged, bool(differs)
 
 
 def with_leading_diagonal(matrix: Csr) -> Csr:

@@ -65,7 +65,7 @@ class CudaBackend(Backend):
         with cp.cuda.Device(self.index):  # the copy goes to the current device's stream
             return cp.asnumpy(array)
 
-    def export_sparse(self, matrix: Csr) -> Any:
+    def export_sparse(self, matrix: Csr, is_spare: bool = False) -> Any:
         from .assembly import sort_columns
 
         with cp.cuda.Device(self.index):

@@ -2,6 +2,7 @@
 
 from .aggregation import aggregate
 from .assembly import (
+    dense_symmetrize,
     from_entries,
     is_symmetric,
     matmul,
@@ -18,6 +19,7 @@ __all__ = [
     "aggregate",
     "components",
     "dense_components",
+    "dense_symmetrize",
     "from_entries",
     "is_symmetric",
     "matmul",

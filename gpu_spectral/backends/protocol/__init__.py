@@ -83,8 +83,11 @@ class Backend(ABC):
         """A NumPy array. This waits for the device."""
 
     @abstractmethod
-    def export_sparse(self, matrix: Csr) -> Any:
-        """The matrix as this device's own CSR class, with sorted columns."""
+    def export_sparse(self, matrix: Csr, is_spare: bool = False) -> Any:
+        """The matrix as this device's own CSR class, with sorted columns.
+
+        If `is_spare`, the result may take over its arrays.
+        """
 
     @abstractmethod
     def free_bytes(self) -> int:

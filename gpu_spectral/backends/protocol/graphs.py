@@ -61,6 +61,12 @@ class GraphPrimitives(Protocol):
     def symmetrize(self, matrix: Csr) -> Csr:
         """(matrix + matrixᵀ) / 2."""
 
+    def dense_symmetrize(self, matrix: Array, tolerance: float) -> tuple[Array, bool]:
+        """A new (matrix + matrixᵀ) / 2, and whether an entry and its mirror image differ.
+
+        They do if they are further apart than `tolerance` times either of them.
+        """
+
     def matmul(self, left: Csr, right: Csr) -> Csr:
         """left · right for one float type, with an entry wherever two stored entries meet."""
 
@@ -68,7 +74,7 @@ class GraphPrimitives(Protocol):
         """(n,) int32: the lowest node joined to each node by non-zero entries, either way."""
 
     def dense_components(self, matrix: Array) -> Array:
-        """`components` of a dense symmetric matrix."""
+        """`components` of a dense matrix."""
 
     def aggregate(self, matrix: Csr, strength: float) -> Array:
         """(n,) int32: a root for each node, which groups a symmetric graph into small patches.

@@ -61,7 +61,7 @@ def _join_dense(matrix: Array, parents: Array) -> None:
         if trees == 1:
             break
         root = _root(parents, row)
-        for column in range(row + 1, len(parents)):
+        for column in range(len(parents)):
             if at(parents, column) != root and matrix[row, column] != 0:
                 root, joined = _join(parents, root, column)
                 trees -= joined

@@ -36,7 +36,7 @@ __global__ void unite_entries(const i64* __restrict__ indptr, const int* __restr
 template <typename T>
 __global__ void unite_dense(const T* __restrict__ matrix, int rows, int* parents) {
     i64 entry = global_thread(), row = entry / rows, column = entry - row * rows;
-    if (row < column && widen(matrix[entry]) != 0) unite(parents, row, column);
+    if (row < rows && row != column && widen(matrix[entry]) != 0) unite(parents, row, column);
 }
 
 __global__ void find_roots(int* parents, int rows, int* __restrict__ roots) {
