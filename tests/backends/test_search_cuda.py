@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gpu_spectral.backends.cuda import turns
 from gpu_spectral.backends.cuda.search import scans
 from gpu_spectral.backends.protocol import NO_NEIGHBOR
 from tests.backends.search_reference import distances, lattice, least_keys, random_cells
@@ -89,6 +90,27 @@ def test_searches_never_wait_for_the_device(backend, emulator):
     search.rerank(points, points, keys.astype(np.int32), 3, "sqeuclidean")
     assert not emulator.counts.waits
     assert emulator.counts.calls.total() < 40
+
+
+def test_long_searches_are_split_into_launches_with_few_waits(backend, emulator, monkeypatch):
+    search, rows = backend.search, lattice(3300, 2)
+    tree = search.build_tree(backend.to_device(rows, "float64"))
+    points, limits = backend.to_device(rows), backend.xp.full(len(rows), 0.02)
+    searches = {
+        "scan_parts": lambda: search.scan_all(points[:40], points, 3),
+        "walk_tree": lambda: search.search_tree(tree, tree.points, tree.ids, 2, "manhattan")[0],
+        "within": lambda: backend.pairs.count_within(tree, None, limits, "manhattan"),
+    }
+    expected = {name: backend.to_host(run()) for name, run in searches.items()}
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    limited = turns.device_limits()._replace(multiprocessors=1)
+    monkeypatch.setattr(turns, "device_limits", lambda: limited)
+    for (name, run), launches in zip(searches.items(), (13, 3, 2), strict=True):
+        emulator.reset_counts()
+        found, calls = run(), emulator.counts.calls
+        assert sum(calls[call] for call in calls if call.startswith(name)) == launches
+        assert emulator.counts.waits.total() == (launches - 1) // 4
+        np.testing.assert_array_equal(backend.to_host(found), expected[name])
 
 
 def test_scan_all_takes_fewer_parts_when_memory_is_short(backend, emulator):

@@ -296,9 +296,10 @@ template <bool TENSOR>
 __global__ void __launch_bounds__(TILE, 2)
     scan_parts(const unsigned* points, const float* point_norms, int point_count,
                const unsigned* queries, const float* query_norms, int query_count, int steps,
-               int parts, bool skip_self, i64* keys, int k, bool cached) {
-    const int part = blockIdx.x % parts;
-    const i64 query = (i64)(blockIdx.x / parts) * TILE + owned_query();
+               int parts, bool skip_self, i64* keys, int k, bool cached, unsigned first_block) {
+    const unsigned block = first_block + blockIdx.x;
+    const int part = block % parts;
+    const i64 query = (i64)(block / parts) * TILE + owned_query();
     const i64 tiles = ((i64)point_count + TILE - 1) / TILE;
     const int begin = (int)(tiles * part / parts * TILE);
     const int end = (int)min(tiles * (part + 1) / parts * TILE, (i64)point_count);

@@ -178,14 +178,14 @@ __global__ void __launch_bounds__(32 * WALK_WARPS, WALK_BLOCKS<T>)
               int columns, const T* __restrict__ lows, const T* __restrict__ highs,
               const int* __restrict__ firsts, int first_leaf, const T* __restrict__ queries,
               const int* __restrict__ exclude, i64 query_count, i64* keys, int k,
-              bool cached, int* __restrict__ work) {
+              bool cached, int* __restrict__ work, unsigned first_block) {
     // The padding spreads the transposing stores over the banks.
     __shared__ Pack<T, 4> slabs[WALK_WARPS][SLAB_COLUMNS][LEAF_ROWS / 4 + 1];
     __shared__ int slab_ids[WALK_WARPS][LEAF_ROWS];
     extern __shared__ Key heap_cache[];
 
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    const i64 run = (i64)blockIdx.x * WALK_WARPS + warp;
+    const i64 run = (i64)(first_block + blockIdx.x) * WALK_WARPS + warp;
     if (run * 32 >= query_count) return;
     const bool active = run * 32 + lane < query_count;
     const i64 query = active ? run * 32 + lane : run * 32;

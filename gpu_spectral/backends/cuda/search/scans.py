@@ -10,6 +10,7 @@ import numpy as np
 from ...protocol import NO_NEIGHBOR, Array
 from ..launch import Kernel, ceil_div
 from ..runtime import cp, device_limits, free_bytes, require_bytes
+from ..turns import TURN_SECONDS, launch_in_turns
 from .heaps import KEY_BYTES, as_heaps, heap_cache_bytes
 
 _TO_HALVES = Kernel("search_scan.cu", "to_halves")
@@ -23,6 +24,8 @@ _STEP_COLUMNS = 32
 _BLOCKS_PER_MULTIPROCESSOR = 2
 _LEAST_PART_TILES = 8
 _THREADS = 256
+# Multiply-adds a second on one multiprocessor of a modest card, with tensor cores and without.
+_RATES = {True: 5e11, False: 5e10}
 
 
 class _HalfRows(NamedTuple):
@@ -112,14 +115,19 @@ def _scan_all(points: Array, queries: Array | None, k: int, tensor: bool) -> Arr
     keys = cp.full((count, k), NO_NEIGHBOR, np.int64)
     rows = _to_halves(points)
     query_rows = rows if queries is None else _to_halves(queries)
-    parts = _count_parts(len(points), count, rows.steps, k)
+    tile_seconds = _TILE * len(points) * (rows.steps + 1) * _STEP_COLUMNS / _RATES[tensor]
+    least_parts = math.ceil(_BLOCKS_PER_MULTIPROCESSOR * tile_seconds / TURN_SECONDS)
+    parts = _count_parts(len(points), count, rows.steps, k, least_parts)
     partial = keys if parts == 1 else cp.full((count, parts, k), NO_NEIGHBOR, np.int64)
     shared = heap_cache_bytes(k, _TILE)
-    _SCAN_PARTS[tensor](
+    launch_in_turns(
+        _SCAN_PARTS[tensor],
         ceil_div(count, _TILE) * parts,
         _TILE,
         *(*rows, len(points), *query_rows, count, rows.steps),
         *(parts, queries is None, partial, k, shared > 0),
+        block_seconds=tile_seconds / parts,
+        together=_BLOCKS_PER_MULTIPROCESSOR,
         shared=shared,
     )
     if parts > 1:
@@ -128,17 +136,18 @@ def _scan_all(points: Array, queries: Array | None, k: int, tensor: bool) -> Arr
     return keys
 
 
-def _count_parts(points: int, queries: int, steps: int, k: int) -> int:
+def _count_parts(points: int, queries: int, steps: int, k: int, least: int = 1) -> int:
     """How many blocks share the points for each tile of queries. No result depends on it.
 
     More parts fill the device, and keep the queries in use within the L2 cache. But each part
-    selects k keys from nothing, and stores them.
+    selects k keys from nothing, and stores them. There are `least`, if there is room for them.
     """
     limits = device_limits()
     resident = _BLOCKS_PER_MULTIPROCESSOR * limits.multiprocessors
     point_tiles, query_tiles = ceil_div(points, _TILE), ceil_div(queries, _TILE)
     affordable = free_bytes() // 4 // (queries * k * KEY_BYTES)
-    parts = np.arange(1, max(1, min(point_tiles // _LEAST_PART_TILES, resident, affordable)) + 1)
+    most = max(1, min(point_tiles // _LEAST_PART_TILES, max(resident, least), affordable))
+    parts = np.arange(min(least, most), most + 1)
     # Costs are in steps. A tile's filter is worth about one, and a heap insertion half of one.
     insertions = k * (1 + np.log1p(points / parts / k))
     block_cost = np.ceil(point_tiles / parts) * (steps + 1) + insertions / 2

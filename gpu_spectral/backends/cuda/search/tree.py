@@ -1,18 +1,30 @@
-"""The kd-tree: one launch for each level, and one for a search."""
+"""The kd-tree: one launch to build each level, and the search."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from ...protocol import LEAF_ROWS, Array, KdTree, Norm
 from ..launch import FLOATS, Kernel, ceil_div
 from ..runtime import cp
+from ..turns import launch_in_turns
 from .heaps import heap_cache_bytes
 
 _SPLIT_LEVEL = Kernel("search_tree.cu", "split_level", FLOATS)
 _WALK_TREE = Kernel("search_tree.cu", "walk_tree", product(FLOATS, (False, True)))
 
 _WALK_THREADS = 128
+# Differences a second on one multiprocessor of a modest card, by the size of a value.
+_RATES = {4: 3e10, 8: 1e9}
+
+
+def walk_turns(tree: KdTree, threads: int, found: int = 0) -> dict[str, Any]:
+    """The options of `launch_in_turns` for a walk in which each thread finds this many points."""
+    rows, columns = tree.points.shape
+    met = min(rows, (found + LEAF_ROWS) * 2.0 ** min(columns, 30))
+    seconds = threads * met * columns / _RATES[tree.points.itemsize]
+    return {"block_seconds": seconds, "together": 12}  # several waves, since walks differ in length
 
 
 def build_tree(points: Array) -> KdTree:
@@ -39,13 +51,15 @@ def search_tree(
     keys = cp.empty((count, k), np.int64)
     work = cp.empty(ceil_div(count, LEAF_ROWS), np.int32)
     cache = heap_cache_bytes(k, _WALK_THREADS)
-    _WALK_TREE[tree.points.dtype, norm == "manhattan"](
+    launch_in_turns(
+        _WALK_TREE[tree.points.dtype, norm == "manhattan"],
         ceil_div(count, _WALK_THREADS),
         _WALK_THREADS,
         *(tree.points, tree.ids, *tree.points.shape),
         *(tree.low, tree.high, tree.first, len(tree.first) // 2),
         *(cp.ascontiguousarray(queries.T), exclude, count),
         *(keys, k, cache > 0, work),
+        **walk_turns(tree, _WALK_THREADS, k),
         shared=cache,
     )
     return keys, work
