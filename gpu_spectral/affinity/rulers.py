@@ -10,20 +10,11 @@ import numpy as np
 from ..backends import Array, Backend, Csr, KdTree
 from ..neighbors import NeighborIndex, Space, fit_space
 from ..neighbors.sparse import SparseIndex, densified, is_wide, sparse_index, sparse_points
+from ..neighbors.within import require_edges, scan_pays, scan_within, walk_within
 from ..numerics import sparse
 from ..numerics.sparse import rows_of
 from .bands import bands
 from .recipe import Samples
-
-_BYTES_PER_EDGE = 28
-
-
-def require_edges(backend: Backend, count: int) -> None:
-    backend.require_bytes(
-        count * _BYTES_PER_EDGE,
-        f"Storing the {count:,} ordered pairs of rows within epsilon",
-        "Lower epsilon, or use affinity='rbf', which stores no edges.",
-    )
 
 
 class Ruler(ABC):
@@ -55,16 +46,14 @@ class Ruler(ABC):
     def within(self, data: Array | Csr, radius: float) -> Csr:
         """A 1 wherever the distance is strictly less than the radius."""
         backend, xp = self.backend, self.backend.xp
-        indptr = xp.zeros(data.shape[0] + 1, "int64")
+        indptr, pieces, count = xp.zeros(data.shape[0] + 1, "int64"), [], 0
         for rows, band in bands(backend, data, self.size):
-            indptr[1:][rows] = (self.distances(band) < radius).sum(axis=1)
-        indptr = xp.cumsum(indptr)
-        require_edges(backend, count := int(indptr[-1]))
-        indices, filled = xp.empty(count, "int32"), 0
-        for _, band in bands(backend, data, self.size):
-            found = xp.flatnonzero(self.distances(band) < radius) % self.size
-            indices[filled : filled + len(found)] = found
-            filled += len(found)
+            found = xp.flatnonzero(self.distances(band) < radius)
+            ends = xp.arange(1, band.shape[0] + 1) * self.size
+            indptr[1:][rows] = count + xp.searchsorted(found, ends)
+            require_edges(backend, count := count + len(found))
+            pieces.append((found % self.size).astype("int32"))
+        indices = xp.concatenate(pieces)
         return Csr(indptr, indices, xp.ones(count, "float32"), (data.shape[0], self.size))
 
 
@@ -142,26 +131,22 @@ class DenseRuler(Ruler):
         return self.index.tree
 
     def within(self, data: Array | Csr, radius: float) -> Csr:
-        queries = self.backend.search.build_tree(self.coordinates(data))
-        return self.points_within(queries.points, radius, queries.ids)
+        queries, limit = self.coordinates(data), self.norm_limit(radius)
+        if scan_pays(self.index, queries, limit):
+            return scan_within(self.index, queries, limit)
+        return walk_within(self.backend, self.cells, queries, limit, self.space.norm)
 
-    def points_within(self, queries: Array, radius: float, rows: Array | None = None) -> Csr:
-        """`within` for coordinates in cell order, which are these rows of the result."""
-        backend, xp = self.backend, self.backend.xp
-        search = (
-            self.cells,
-            queries,
-            xp.full(len(queries), self.norm_limit(radius)),
-            self.space.norm,
-        )
-        rows = xp.arange(len(queries)) if rows is None else rows
-        indptr = xp.zeros(len(queries) + 1, "int64")
-        indptr[rows + 1] = backend.pairs.count_within(*search)
-        indptr = xp.cumsum(indptr)
-        require_edges(backend, count := int(indptr[-1]))
-        indices = xp.empty(count, "int32")
-        backend.pairs.list_within(*search, indptr[rows], indices, None)
-        return Csr(indptr, indices, xp.ones(count, "float32"), (len(queries), self.size))
+    def pairs_within(self, radius: float) -> tuple["DenseRuler", Array | None, Csr]:
+        """A 1 for each pair of nodes within the radius, stored one way.
+
+        The nodes may be renumbered first, so this also gives the results of `in_cell_order`.
+        """
+        limit = self.norm_limit(radius)
+        if scan_pays(self.index, self.points, limit):
+            return replace(self), None, scan_within(self.index, None, limit)
+        ordered, order = self.in_cell_order()
+        pairs = walk_within(self.backend, ordered.cells, None, limit, self.space.norm)
+        return ordered, order, pairs
 
 
 @dataclass

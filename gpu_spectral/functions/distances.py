@@ -7,11 +7,7 @@ import numpy as np
 
 from ..estimators.inputs import opened
 from ..estimators.options import COUNT, check_option, check_options, seed_of
-from ..neighbors import NeighborIndex, find_neighbors, fit_space, pairwise
-from ..neighbors.metrics import require_resolvable
-from ..neighbors.search import require_room
-from ..neighbors.sparse import densified, is_wide, sparse_index, sparse_pairwise
-from ..numerics.indexing import inverse_permutation
+from ..neighbors import distance_matrix, nearest_rows
 
 
 def pairwise_distances(
@@ -44,14 +40,9 @@ def pairwise_distances(
             raise ValueError(
                 f"X has {left.shape[1]} columns and Y has {right.shape[1]}; they must match."
             )
-        if is_wide(left) or is_wide(right):
-            size = max(given.size, other.size)
-            return destination.deliver(
-                sparse_pairwise(backend, left, right, metric, size, dtype), backend
-            )
-        left = densified(backend, left).astype(dtype, copy=False)
-        right = left if Y is None else densified(backend, right)
-        return destination.deliver(pairwise(backend, left, right, metric), backend)
+        size = max(given.size, other.size)
+        distances = distance_matrix(backend, metric, left, right, size, dtype)
+        return destination.deliver(distances, backend)
 
 
 def nearest_neighbors(
@@ -94,21 +85,6 @@ def nearest_neighbors(
         backend, rows, k = given.backend, given.data.shape[0], int(n_neighbors)
         if k >= rows:
             raise ValueError(f"n_neighbors={k} must be less than the number of rows, {rows}.")
-        require_room(backend, rows, k)
-        require_resolvable(backend, metric, given.data, given.size)
-        if is_wide(given.data):
-            index = sparse_index(backend, metric, given.data, given.size)
-            distances, indices = index.among_themselves(k)
-            return given.deliver(index.space.distances(backend, distances)), given.deliver(indices)
-        data = densified(backend, given.data)
-        space = fit_space(backend, metric, data, size=given.size)
-        points = space.points(backend, data)
-        if neighbors == "exact":
-            distances, indices = NeighborIndex(backend, points, space.norm).among_themselves(k)
-        else:
-            found = find_neighbors(backend, points, k, space.norm, neighbors, seed_of(random_state))
-            distances, indices = found.distances.astype("float64", copy=False), found.indices
-            if found.order is not None:
-                position = inverse_permutation(backend, found.order)
-                distances, indices = distances[position], found.order[indices[position]]
-        return given.deliver(space.distances(backend, distances)), given.deliver(indices)
+        search = k, neighbors, seed_of(random_state)
+        distances, indices = nearest_rows(backend, metric, given.data, given.size, *search)
+        return given.deliver(distances), given.deliver(indices)

@@ -1,7 +1,9 @@
 """Distances and nearest neighbours."""
 
 from .exact import NeighborIndex
-from .metrics import METRICS, Space, canonical_metric, fit_space, pairwise
+from .finders import nearest_rows
+from .matrices import distance_matrix
+from .metrics import METRICS, Space, canonical_metric, fit_space
 from .search import Neighbors, find_neighbors
 
 __all__ = [
@@ -10,7 +12,8 @@ __all__ = [
     "Neighbors",
     "Space",
     "canonical_metric",
+    "distance_matrix",
     "find_neighbors",
     "fit_space",
-    "pairwise",
+    "nearest_rows",
 ]

@@ -9,7 +9,7 @@ from ..numerics.indexing import inverse_permutation, sample_rows
 from ..numerics.scaling import largest_size, power_of_two_scale, row_dots, typical_row
 from .keys import key_distances, key_rows
 
-_ALWAYS_TREE = 6  # columns
+ALWAYS_TREE = 6  # columns
 _NEVER_TREE = 32
 _SAMPLE_CELLS = 16
 # A pair costs the tree about this many times what it costs a two-sided scan.
@@ -55,7 +55,7 @@ class NeighborIndex:
     def tree_cost(self) -> float:
         """The tree's work as a share of a full scan's, from the cells that a sample visits."""
         rows, columns = self.points.shape
-        if self.norm == "manhattan" or columns <= _ALWAYS_TREE:
+        if self.norm == "manhattan" or columns <= ALWAYS_TREE:
             return 0.0
         if columns > _NEVER_TREE or rows <= 4 * _SAMPLE_CELLS * LEAF_ROWS:
             return TREE_PAIR_COST

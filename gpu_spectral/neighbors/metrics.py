@@ -1,13 +1,13 @@
 """Each metric as a change of coordinates, after which one of two norms measures it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..backends import Array, Backend, Csr, DType, Norm
 from ..numerics.indexing import sample_rows
-from ..numerics.scaling import largest_size, power_of_two_scale, unit_rows
+from ..numerics.scaling import largest_size, power_of_two_scale, row_dots
 
 METRICS = ("euclidean", "sqeuclidean", "cosine", "manhattan")
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
@@ -47,7 +47,8 @@ class Space:
         xp = backend.xp
         data = data if rows is None else data[rows]
         sizes = xp.maximum(data.max(axis=1), -data.min(axis=1))[:, None]
-        points = unit_rows(backend, data / xp.where(sizes > 0, sizes, 1))
+        points = data / xp.where(sizes > 0, sizes, 1)
+        points /= xp.sqrt(xp.maximum(row_dots(backend, points, points), 1))[:, None]
         if self.marks_zero_rows:  # an axis of their own puts them at distance 1 from the rest
             points = xp.concatenate([points, (sizes == 0).astype(points.dtype)], axis=1)
         return backend.to_device(points, self.dtype)
@@ -60,7 +61,11 @@ class Space:
             measured *= 0.5
         elif self.scale != 1:
             power = 2 if self.metric == "sqeuclidean" else 1
-            backend.xp.ldexp(measured, -power * round(math.log2(self.scale)), out=measured)
+            exponent = -power * round(math.log2(self.scale))
+            if abs(exponent) < np.finfo(measured.dtype).maxexp - 2:
+                measured *= 2.0**exponent  # much faster than ldexp
+            else:
+                backend.xp.ldexp(measured, exponent, out=measured)
         return measured
 
 
@@ -69,11 +74,15 @@ def fit_space(backend: Backend, metric: str, *datasets: Array, size: float | Non
     metric = canonical_metric(metric)
     dtype = max((data.dtype for data in datasets), key=lambda dtype: dtype.itemsize)
     if metric == "cosine":
-        has_zero_rows = not all(bool(data.any(axis=1).all()) for data in datasets)
-        return Space(metric, 1.0, dtype, has_zero_rows)
+        return Space(metric, 1.0, dtype, any(map(_has_zero_rows, datasets)))
     if size is None:
         size = max(largest_size(backend, data) for data in datasets)
     return sized_space(metric, size, dtype)
+
+
+def _has_zero_rows(data: Array) -> bool:
+    """One column usually shows that there are none."""
+    return not bool(data[:, 0].all()) and not bool(data.any(axis=1).all())
 
 
 def sized_space(metric: str, size: float, dtype: DType) -> Space:
@@ -101,21 +110,3 @@ def require_resolvable(
             f"rows (about {gap:.3g}) are lost to rounding. If it marks missing data, drop those "
             "rows or fill the values in. Otherwise clip it, or take logarithms."
         )
-
-
-def pairwise(backend: Backend, left: Array, right: Array, metric: str) -> Array:
-    """All distances between the rows of two dense arrays."""
-    size = max(largest_size(backend, left), largest_size(backend, right))
-    space = fit_space(backend, metric, left, right, size=size)
-    require_resolvable(backend, metric, max(left, right, key=len), size, space.dtype)
-    backend.require_bytes(
-        len(left) * len(right) * space.dtype.itemsize,
-        f"A {len(left):,} × {len(right):,} distance matrix",
-        "Pass fewer rows at a time, or use nearest_neighbors.",
-    )
-    if space.metric != "cosine" and 1 <= size <= 2.0**_EXPONENT and left.dtype == right.dtype:
-        space = replace(space, scale=1.0)  # already in range, so the rows need no copy
-        return space.distances(backend, backend.search.pairwise(left, right, space.norm))
-    points = space.points(backend, left)
-    others = points if right is left else space.points(backend, right)
-    return space.distances(backend, backend.search.pairwise(points, others, space.norm))

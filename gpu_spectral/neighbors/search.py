@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..backends import LEAF_ROWS, Array, Backend, Norm
+from ..backends import LEAF_ROWS, Array, Backend
 from .approximate import search_approximately
 from .exact import NeighborIndex
 from .keys import key_distances, key_rows
@@ -17,11 +17,10 @@ class Neighbors:
     """Each point's nearest others, with the points reordered so that near ones sit together."""
 
     order: Array | None  # the input row at each position; None if the order is the input's
-    index: NeighborIndex | None  # dense points by position, for later queries
     distances: Array  # (n, k) ascending values of the norm
     indices: Array  # (n, k) int32 positions
-    method: str  # "exact" or "approximate"
-    recall: float  # measured on a sample; 1 when exact
+    method: str = "exact"  # or "approximate"
+    recall: float = 1.0  # measured on a sample if approximate
 
 
 def require_room(backend: Backend, rows: int, k: int) -> None:
@@ -33,12 +32,10 @@ def require_room(backend: Backend, rows: int, k: int) -> None:
 
 
 def find_neighbors(
-    backend: Backend, points: Array, k: int, norm: Norm, method: str = "auto", seed: int = 0
-) -> Neighbors:
-    """The k nearest others of each point, for 1 ≤ k < n."""
-    rows, columns = points.shape
-    require_room(backend, rows, k)
-    index = NeighborIndex(backend, points, norm)
+    index: NeighborIndex, k: int, method: str = "auto", seed: int = 0
+) -> tuple[Neighbors, NeighborIndex]:
+    """The k nearest others of each point, for 1 ≤ k < n, and a new index of them by position."""
+    backend, norm, (rows, columns) = index.backend, index.norm, index.points.shape
     # An exact scan serves both rows of a pair at once, so it costs half of the pairs.
     exact_cost = min(index.tree_cost, 1.0) * rows / 2
     may_pay = exact_cost * rows * (columns + 16) > backend.brief_work
@@ -46,19 +43,18 @@ def find_neighbors(
     if wanted and exact_cost > 0 and rows >= max(_LEAST_APPROXIMATED_ROWS, 16 * k):
         budget = 0.7 * exact_cost if method == "auto" else float("inf")
         if (found := search_approximately(index, k, seed, budget)) is not None:
-            index = NeighborIndex(backend, found.points, norm)
-            lists = found.distances, found.indices
-            return Neighbors(found.order, index, *lists, "approximate", found.recall)
+            lists = found.order, found.distances, found.indices
+            ordered = replace(index, points=found.points)
+            return Neighbors(*lists, "approximate", found.recall), ordered
     if not index.uses_tree:
-        lists = index.among_themselves(k)
-        return Neighbors(None, NeighborIndex(backend, points, norm), *lists, "exact", 1.0)
+        return Neighbors(None, *index.among_themselves(k)), replace(index)
 
     # Number the points by position, which breaks ties as well as their ids would.
     positions = backend.xp.arange(rows, dtype="int32")
     tree = replace(index.tree, ids=positions, first=_first_positions(index))
     keys, _ = backend.search.search_tree(tree, tree.points, positions, k, norm)
-    ordered = NeighborIndex(backend, tree.points, norm)
-    return Neighbors(index.tree.ids, ordered, key_distances(keys), key_rows(keys), "exact", 1.0)
+    ordered = replace(index, points=tree.points)
+    return Neighbors(index.tree.ids, key_distances(keys), key_rows(keys)), ordered
 
 
 def _first_positions(index: NeighborIndex) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from .. import progress
-from ..backends import Array, Backend, Csr, DType
+from ..backends import Array, Backend, Csr
 from ..numerics import sparse
 from ..numerics.tables import UsedColumns, as_table, unit_rows
 from .keys import key_distances, key_rows
@@ -17,7 +17,9 @@ from .metrics import Space, sized_space
 _NARROW = 32
 _FULL = 1 / 16
 _SPARE = 3  # nominees beyond k: the query itself, and two for float64 to put in order
-_BAND_VALUES = 2**22
+BAND_VALUES = 2**22
+# Renumbering an entry's column takes as long as listing this many empty columns.
+_COLUMNS_PER_ENTRY = 32
 # Distances below this share of the rows' sizes have lost too many digits.
 _CANCELLED = 2.0**-12
 
@@ -78,9 +80,11 @@ class SparseIndex:
 
     @cached_property
     def _postings(self) -> tuple[UsedColumns, Csr, Array]:
-        backend, used = self.backend, UsedColumns.of(self.backend, self.points)
-        postings = backend.graphs.transpose(used.narrow(backend, self.points))
-        return used, postings, self._sizes(self.points)
+        backend, points = self.backend, self.points
+        is_vast = points.shape[1] > _COLUMNS_PER_ENTRY * points.nnz
+        used = UsedColumns.of(backend, points) if is_vast else UsedColumns(None)
+        postings = backend.graphs.transpose(used.narrow(backend, points))
+        return used, postings, self._sizes(points)
 
     def _sizes(self, table: Csr) -> Array:
         if self.space.metric == "cosine":
@@ -125,7 +129,7 @@ class SparseIndex:
         error, radius = 2.0**-49 * (xp.diff(queries.indptr) + 4) * sides[1], distances[:, -1]
         is_close = key_distances(keys)[:, -1] <= radius * (1 + 2.0**-22) + error
         doubtful = xp.flatnonzero(is_close & (error > 2.0**-23 * radius) & (radius > 0))
-        step = max(1, _BAND_VALUES // count)
+        step = max(1, BAND_VALUES // count)
         for first in range(0, len(doubtful), step):
             redo = doubtful[first : first + step].astype("int32")
             exact = self.distances(backend.tables.take_rows(queries, redo))
@@ -140,22 +144,3 @@ def _least(backend: Backend, distances: Array, is_excluded: Array, k: int) -> tu
     distances = xp.where(is_excluded, xp.inf, distances)
     slots = xp.argsort(distances, axis=1, kind="stable")[:, :k]
     return backend.to_device(xp.take_along_axis(distances, slots, axis=1)), slots
-
-
-def sparse_pairwise(
-    backend: Backend, left: Array | Csr, right: Array | Csr, metric: str, size: float, dtype: DType
-) -> Array:
-    """All distances between the rows of two tables, of which one may be dense."""
-    xp, rows, count = backend.xp, left.shape[0], right.shape[0]
-    backend.require_bytes(
-        rows * count * dtype.itemsize,
-        f"A {rows:,} × {count:,} distance matrix",
-        "Pass fewer rows at a time, or use nearest_neighbors.",
-    )
-    index = sparse_index(backend, metric, right, size)
-    out, step = xp.empty((rows, count), dtype), max(1, _BAND_VALUES // count, rows // 32)
-    for first in range(0, rows, step):
-        band = xp.arange(first, min(first + step, rows), dtype="int32")
-        measured = index.distances(sparse_points(backend, index.space, left, band))
-        out[first : first + step] = index.space.distances(backend, measured)
-    return out

@@ -101,7 +101,8 @@ def test_queries_that_are_not_among_the_points(columns, reach):
 
 def test_approximate_recall_is_reached_and_honestly_reported(backend):
     X = low_rank_groups(5000 if backend is CPU else 800, 40)
-    found = find_neighbors(backend, backend.to_device(X), 10, "sqeuclidean", "approximate")
+    index = NeighborIndex(backend, backend.to_device(X), "sqeuclidean")
+    found, _ = find_neighbors(index, 10, "approximate")
     limits = brute_force(X[backend.to_host(found.order)], 10, "sqeuclidean")[0][:, -1:]
     recall = (backend.to_host(found.distances) <= limits * (1 + 1e-9)).mean()
     assert found.method == "approximate"
@@ -120,4 +121,4 @@ def test_data_with_no_structure_is_searched_exactly(monkeypatch):
     monkeypatch.setattr(CPU, "brief_work", 0)
     X = np.random.default_rng(4).normal(size=(4000, 64)).astype(np.float32)
     with CPU.activate():
-        assert find_neighbors(CPU, X, 10, "sqeuclidean").method == "exact"
+        assert find_neighbors(NeighborIndex(CPU, X, "sqeuclidean"), 10)[0].method == "exact"

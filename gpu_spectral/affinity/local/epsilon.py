@@ -43,8 +43,9 @@ def build_epsilon(samples: Samples, options: GraphOptions) -> Built:
     ruler, data = ruler_of(samples, options.metric)
     order, notes = None, []
     if isinstance(ruler, DenseRuler):
-        ruler, order = ruler.in_cell_order()
-        links, data = ruler.points_within(ruler.points, epsilon), rows_of(backend, data, order)
+        ruler, order, links = ruler.pairs_within(epsilon)
+        links.data[:] = 2  # each is about to be averaged with zero
+        links = backend.graphs.symmetrize(links)
     elif not backend.graphs.is_symmetric(links := ruler.within(data, epsilon)):
         is_partial = isinstance(data, Csr)
         links = both_ways(backend, links) if is_partial else backend.graphs.symmetrize(links)
@@ -52,6 +53,7 @@ def build_epsilon(samples: Samples, options: GraphOptions) -> Built:
     graph = SparseGraph.of(backend, links)
     graph.loops = xp.ones(graph.size)
     if not (edges := float(graph.degrees.sum()) / 2):
+        data = data if order is None else rows_of(backend, data, order)
         closest = float(nearest_others(ruler, data, 1)[0].min())
         raise ValueError(
             f"epsilon={epsilon:g} leaves the graph with no edges: the closest distinct rows are "

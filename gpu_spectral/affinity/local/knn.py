@@ -4,10 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from ...backends import Array, Backend, Csr
-from ...neighbors import NeighborIndex, Neighbors, Space, find_neighbors, fit_space
-from ...neighbors.metrics import require_resolvable
-from ...neighbors.search import require_room
-from ...neighbors.sparse import SparseIndex, densified, is_wide, sparse_index, sparse_points
+from ...neighbors.finders import finder_of, searchable
+from ...neighbors.search import Neighbors, require_room
 from ...numerics import sparse
 from ...operators.sparse import SparseGraph
 from ..given.neighbors import search_distances
@@ -27,51 +25,19 @@ class NodeFinder(Protocol):
         """Values of the search's norm, and nodes."""
 
 
-@dataclass
-class DenseFinder:
-    space: Space
-    index: NeighborIndex
-
-    @property
-    def backend(self) -> Backend:
-        return self.index.backend
-
-    def nearest(self, data: Array | Csr, k: int) -> tuple[Array, Array]:
-        return self.index.query(self.space.points(self.backend, densified(self.backend, data)), k)
-
-
-@dataclass
-class SparseFinder:
-    index: SparseIndex
-
-    @property
-    def backend(self) -> Backend:
-        return self.index.backend
-
-    def nearest(self, data: Array | Csr, k: int) -> tuple[Array, Array]:
-        return self.index.query(sparse_points(self.backend, self.index.space, data), k)
-
-
 def search_samples(samples: Samples, options: GraphOptions, k: int) -> tuple[Neighbors, NodeFinder]:
     """Each sample's k nearest others, for 1 ≤ k < len(samples).
 
     Distances are squared, except under the Manhattan metric, and have an arbitrary unit.
     """
-    backend, data = samples.backend, samples.data
+    backend = samples.backend
     require_room(backend, len(samples), k)
     if options.metric == "precomputed":
         distances, nodes, finder = search_distances(samples, k)
-        return Neighbors(None, None, distances, nodes, "exact", 1.0), finder
-    require_resolvable(backend, options.metric, data, samples.size)
-    if is_wide(data):
-        index = sparse_index(backend, options.metric, data, samples.size, samples.rows)
-        return Neighbors(None, None, *index.among_themselves(k), "exact", 1.0), SparseFinder(index)
-    data = densified(backend, data)
-    space = fit_space(backend, options.metric, data, size=samples.size)
-    points = space.points(backend, data, samples.rows)
-    found = find_neighbors(backend, points, k, space.norm, options.neighbors, options.seed)
-    assert found.index is not None
-    return found, DenseFinder(space, found.index)
+        return Neighbors(None, distances, nodes), finder
+    data = searchable(backend, options.metric, samples.data, samples.size)
+    rows = finder_of(backend, options.metric, data, samples.size, samples.rows)
+    return rows.neighbors(k, options.neighbors, options.seed)
 
 
 def search_facts(found: Neighbors) -> dict[str, Any]:

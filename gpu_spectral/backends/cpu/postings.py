@@ -19,7 +19,7 @@ def _parts(matrix: Csr) -> tuple[Array, Array, Array]:
 
 
 def _terms(queries: Csr, postings: Csr) -> float:
-    return float(np.diff(postings.indptr)[queries.indices].sum())
+    return float((postings.indptr[1:][queries.indices] - postings.indptr[queries.indices]).sum())
 
 
 @inline

@@ -57,6 +57,7 @@ def _walk(
     tree: tuple[Array, Array, Array, Array],
     queries: Array,
     runs: Array,
+    is_self: bool,
     limits: Array,
     manhattan: bool,
     slots: Array,
@@ -74,11 +75,14 @@ def _walk(
         while depth:  # each node is pushed at most once
             depth -= 1
             node, span, active = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-            near, far = _to_box(runs, run, low, high, node, manhattan)
-            active &= near < load(limits, base, X32)
             first = (node * span - first_cell) * LEAF_ROWS
             rows = min(span * LEAF_ROWS, len(point_ids) - first)
-            enclosing = 0 if len(ids) else active & (far < load(limits, base, X32))
+            if is_self and first + rows <= base:
+                continue
+            holds_run = is_self and first <= base
+            near, far = _to_box(runs, run, low, high, node, manhattan)
+            active &= near < load(limits, base, X32)
+            enclosing = 0 if len(ids) or holds_run else active & (far < load(limits, base, X32))
             active &= ~enclosing
             while enclosing:
                 slots[base + lowest_lane(enclosing)] += rows
@@ -94,6 +98,7 @@ def _walk(
                 limit = splat(limits[query], X32)
                 summed = _to_cell(queries, query, cells, node - first_cell, limit, manhattan)
                 hits, slot = (summed < limit) & ((1 << rows) - 1), slots[query]
+                hits &= -2 << (query - base) if holds_run else -1
                 store(found, 0, summed)
                 while hits:
                     if len(ids):
@@ -104,23 +109,25 @@ def _walk(
                 slots[query] = slot
 
 
-def _run(tree: KdTree, queries: Array, limits: Array, norm: Norm, *outputs: Array) -> None:
-    runs = by_cells(queries)
-    parts = by_cells(tree.points), tree.ids, tree.low, tree.high
+def _run(tree: KdTree, queries: Array | None, limits: Array, norm: Norm, *outputs: Array) -> None:
+    cells = by_cells(tree.points)
+    parts = cells, tree.ids, tree.low, tree.high
+    asking = (tree.points, cells, True) if queries is None else (queries, by_cells(queries), False)
+    work = len(limits) * (500 + tree.points.size / 16)
     limits = np.concatenate([limits, np.zeros(-len(limits) % LEAF_ROWS)])
-    work = len(queries) * (500 + tree.points.size / 16)
-    threads.run(_walk, len(runs), work, parts, queries, runs, limits, norm == "manhattan", *outputs)
+    runs = len(limits) // LEAF_ROWS
+    threads.run(_walk, runs, work, parts, *asking, limits, norm == "manhattan", *outputs)
 
 
-def count_within(tree: KdTree, queries: Array, limits: Array, norm: Norm) -> Array:
-    counts = np.zeros(len(queries), np.int64)
+def count_within(tree: KdTree, queries: Array | None, limits: Array, norm: Norm) -> Array:
+    counts = np.zeros(len(limits), np.int64)
     _run(tree, queries, limits, norm, counts, np.empty(0, np.int32), np.empty(0))
     return counts
 
 
 def list_within(
     tree: KdTree,
-    queries: Array,
+    queries: Array | None,
     limits: Array,
     norm: Norm,
     starts: Array,
@@ -129,3 +136,19 @@ def list_within(
 ) -> None:
     distances = np.empty(0) if distances is None else distances
     _run(tree, queries, limits, norm, starts.copy(), ids, distances)
+
+
+@kernel
+def _measure(start: int, stop: int, left: Array, right: Array, pairs: Any, out: Array) -> None:
+    for pair in range(start, stop):
+        a, b, summed = left[pairs[0][pair]], right[pairs[1][pair]], 0.0
+        for j in range(len(a)):
+            summed += (a[j] - b[j]) * (a[j] - b[j])
+        out[pair] = summed
+
+
+def squared_distances(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
+    out = np.empty(len(left_rows))
+    work = len(out) * (20 + left.shape[1])
+    threads.run(_measure, len(out), work, left, right, (left_rows, right_rows), out)
+    return out
