@@ -60,6 +60,37 @@ def test_landmarks_fit_the_sample_and_each_has_rows():
     assert np.median(distances.min(axis=1)) < 0.05
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("outlier", [1, 1e19])
+def test_landmarks_in_many_columns_are_near_their_rows_and_each_has_some(backend, metric, outlier):
+    rng = np.random.default_rng(0)
+    X = (rng.normal(size=(260, 2)) + 1) @ rng.normal(size=(2, 270)) + rng.normal(
+        size=(260, 270)
+    ) / 50
+    X[70] *= outlier
+    X = X.astype(np.float32)
+    found = choose_landmarks(backend, backend.to_device(X), 64, 5, metric, float(np.abs(X).max()))
+    name = metric.replace("manhattan", "cityblock")
+    distances = cdist(X, backend.to_host(found.rows), name)
+    assert len(np.unique(distances.argmin(axis=1))) == len(found) > 32
+    unplaced = cdist(X[len(found) :], X[: len(found)], name)
+    assert np.median(distances.min(axis=1)) < 0.8 * np.median(unplaced.min(axis=1))
+
+
+def test_small_groups_outside_the_main_directions_are_found():
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(4), [1000, 1000, 15, 15])
+    X = np.zeros((len(y), 300))
+    X[:, :100] = rng.normal(size=(len(y), 100)) * np.where(y < 2, 1, 0.5)[:, None]
+    X[y == 1, 0] += 12
+    X[y == 2, 200] = X[y == 3, 250] = 11
+    assert adjusted_rand_score(y, model(4).fit_predict(X)) == 1
+
+
+def test_long_rows_that_all_point_one_way_are_one_landmark():
+    X = np.outer(np.arange(1.0, 200), np.ones(300))
+    assert len(choose_landmarks(CPU, X, 64, 5, "cosine", 200.0)) == 1
+
+
 def test_sparse_landmarks_are_as_long_as_their_rows():
     A = normalize(sp.random_array((600, 400), density=0.02, format="csr", random_state=0)) * 7
     with opened(A[A.sum(axis=1) > 0], "cpu") as given:

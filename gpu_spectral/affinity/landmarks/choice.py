@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ...backends import Array, Backend, Csr, moved
-from ...neighbors import NeighborIndex, canonical_metric, fit_space
-from ...neighbors.metrics import require_resolvable
-from ...neighbors.sparse import densified, is_wide, sparse_index
+from ...neighbors import canonical_metric, fit_space
+from ...neighbors.finders import finder_of, searchable
 from ...numerics import sparse
 from ...numerics.indexing import label_totals
-from ...numerics.scaling import power_of_two_scale
+from ...numerics.scaling import largest_size, power_of_two_scale
 from ...numerics.sparse import rows_of
 from ...numerics.tables import UsedColumns, scale_rows
 from ...progress import advance
-from ..local.knn import DenseFinder, NodeFinder, SparseFinder
+from ..local.knn import NodeFinder
 from ..recipe import SparseExtension
+from .sketch import SKETCH_COLUMNS, sketch
 
 # Weights are whole multiples of 1 / STEPS, so that sums of their products are exact.
 STEPS = 2**12
@@ -23,6 +23,7 @@ _LLOYD_STEPS = 4
 # A landmark that sits on one or two outliers holds all their weight, and captures an eigenvector.
 _LEAST_MEMBERS = 3
 _FEW = 32  # landmarks, of which none can be spared
+_LEAST_SKETCHED_COLUMNS = 4 * SKETCH_COLUMNS
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,7 @@ class Landmarks(SparseExtension):
 
     @cached_property
     def finder(self) -> NodeFinder:
-        backend, rows = self.backend, self.rows
-        if isinstance(rows, Csr):
-            return SparseFinder(sparse_index(backend, self.metric, rows, self.size))
-        space = fit_space(backend, self.metric, rows, size=self.size)
-        return DenseFinder(space, NeighborIndex(backend, space.points(backend, rows), space.norm))
+        return finder_of(self.backend, self.metric, self.rows, self.size)
 
     def links(self, data: Array | Csr) -> Csr:
         """The rows of Z: `reach` positive float32 weights each, which add up to exactly 1."""
@@ -88,27 +85,54 @@ def choose_landmarks(
 
     Each landmark that is returned is the nearest to some row, so none has degree zero.
     """
-    xp = backend.xp
-    sample = sample if is_wide(sample) else densified(backend, sample)
-    require_resolvable(backend, metric, sample, size)
+    sample = searchable(backend, metric, sample, size)
     everyone = Landmarks(backend, sample, metric, size, reach)
-    centers, ones = _seeds(everyone, count), xp.ones(len(everyone), "float32")
-    is_ample = len(everyone) > _LEAST_MEMBERS * count
+    # A sketch places the landmarks only roughly, and may lose a few.
+    can_lose = 2 * max(least, _FEW) <= count <= len(everyone) / 2
+    is_long = not isinstance(sample, Csr) and sample.shape[1] > _LEAST_SKETCHED_COLUMNS
+    centers = (_centers_by_sketch if can_lose and is_long else _centers)(everyone, count, least)
+    return replace(everyone, rows=centers, reach=max(1, min(reach, centers.shape[0] - 1)))
+
+
+def _centers(sample: Landmarks, count: int, least: int) -> Array | Csr:
+    backend, xp, centers = sample.backend, sample.backend.xp, _seeds(sample, count)
+    is_ample = len(sample) > _LEAST_MEMBERS * count
     least = max(least, count // 4, _FEW) if is_ample else count
     for step in range(_LLOYD_STEPS + 1):
-        found = replace(everyone, rows=centers)
-        nearest = backend.to_device(found.finder.nearest(sample, 1)[1][:, 0])
-        members = label_totals(backend, nearest, ones, len(found))
+        nearest, members = _assign(replace(sample, rows=centers), sample.rows)
         is_kept = members >= _LEAST_MEMBERS
         if step < _LLOYD_STEPS:
-            centers = _means(everyone, nearest, xp.maximum(members, 1))
+            centers = _means(sample, nearest, xp.maximum(members, 1))
             # Dropping half at a time lets the rest take over the rows of a small cluster.
             is_kept |= (members > 0) & (xp.arange(len(members)) % 2 == 0)
         if len(kept := xp.flatnonzero(is_kept)) <= least:
             kept = xp.flatnonzero(members)
         centers = rows_of(backend, centers, kept)
         advance((step + 1) / (_LLOYD_STEPS + 1))
-    return replace(everyone, rows=centers, reach=max(1, min(reach, centers.shape[0] - 1)))
+    return centers
+
+
+def _centers_by_sketch(sample: Landmarks, count: int, least: int) -> Array | Csr:
+    """The means of the cells that k-means finds in a few columns."""
+    backend, xp = sample.backend, sample.backend.xp
+    space = fit_space(backend, sample.metric, sample.rows, size=sample.size)
+    is_cosine = space.metric == "cosine"
+    rows = sketch(backend, space.points(backend, sample.rows) if is_cosine else sample.rows)
+    small = Landmarks(backend, rows, "euclidean", largest_size(backend, rows), sample.reach)
+    cells = replace(small, rows=_centers(small, count, least))
+    nearest, members = _assign(cells, rows)
+    centers = _means(sample, nearest, xp.maximum(members, 1))
+    # Each cell's most central row is enough to show that its mean is some row's nearest.
+    central = rows_of(backend, sample.rows, small.finder.nearest(cells.rows, 1)[1][:, 0])
+    kept = xp.flatnonzero(_assign(replace(sample, rows=centers), central)[1])
+    return rows_of(backend, centers, kept) if len(kept) > least else _centers(sample, count, least)
+
+
+def _assign(landmarks: Landmarks, rows: Array | Csr) -> tuple[Array, Array]:
+    """Each row's nearest landmark, and each landmark's number of rows."""
+    backend, ones = landmarks.backend, landmarks.backend.xp.ones(rows.shape[0], "float32")
+    nearest = backend.to_device(landmarks.finder.nearest(rows, 1)[1][:, 0])
+    return nearest, label_totals(backend, nearest, ones, len(landmarks))
 
 
 def _seeds(sample: Landmarks, count: int) -> Array | Csr:
