@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator
 from sklearn.utils import check_array
 
 from ..backends import CPU, Array, Backend, Csr, DType, choose_backend, cuda, home_of, moved
-from ..numerics.scaling import value_range, working_type
+from ..numerics.scaling import value_range, widened_if_tiny, working_type
 from ..numerics.sparse import entry_rows, with_dtype
 from ..streaming.dask_source import is_dask
 
@@ -23,8 +23,6 @@ _ROW_WORK = 20
 # Between them, these keep the product of any two weights within float64.
 _GREATEST_WEIGHT = 1e100
 _NEGLIGIBLE_WEIGHT = 1e-50  # as a share of the largest; it counts as zero
-# A GPU takes float32 values under 2⁻¹²⁶ for zero, which matters where the largest is near that.
-_LEAST_FLOAT32_SIZE = 2.0**-90
 
 
 @dataclass(frozen=True)
@@ -97,17 +95,7 @@ def opened(
         is_sparse = isinstance(array, Csr)
         array = with_dtype(array, working) if is_sparse else device.to_device(array, working)
         size = _finite_size(device, array, name)
-        if working == np.float32 and 0 < size < _LEAST_FLOAT32_SIZE:
-            array = _widened(device, array)
-        yield Input(device, array, size, destination)
-
-
-def _widened(backend: Backend, data: Array | Csr) -> Any:
-    """As float64, by a primitive, since a GPU's `astype` turns subnormal values into zeros."""
-    if isinstance(data, Csr):
-        values = _widened(backend, data.data[:, None])[:, 0]
-        return Csr(data.indptr, data.indices, values, data.shape)
-    return backend.blocks.take_rows(data, None, None, 1.0, "float64")
+        yield Input(device, widened_if_tiny(device, array, size), size, destination)
 
 
 def _host_view(data: Any) -> Any:

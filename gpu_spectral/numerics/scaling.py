@@ -1,18 +1,30 @@
 """Moving values into float32's comfortable range without rounding them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
-from ..backends import Array, Backend, DType
+from ..backends import Array, Backend, Csr, DType
 
 _CENTER_SAMPLE = 255
+# A GPU takes float32 values under 2⁻¹²⁶ for zero, which matters where the largest is near that.
+_LEAST_FLOAT32_SIZE = 2.0**-90
 
 
 def working_type(dtype: DType) -> DType:
     """float32 wherever that holds every value exactly, as it does small integers."""
     is_narrow = dtype.itemsize <= (4 if dtype.kind == "f" else 2)
     return np.dtype(np.float32 if is_narrow else np.float64)
+
+
+def widened_if_tiny(backend: Backend, data: Array | Csr, size: float) -> Array | Csr:
+    """Tiny float32 data as float64, by a primitive, since a GPU's `astype` would give zeros."""
+    if data.dtype != np.float32 or not 0 < size < _LEAST_FLOAT32_SIZE:
+        return data
+    values = data.data[:, None] if isinstance(data, Csr) else data
+    values = backend.blocks.take_rows(values, None, None, 1.0, "float64")
+    return replace(data, data=values[:, 0]) if isinstance(data, Csr) else values
 
 
 def value_range(backend: Backend, values: Array) -> tuple[float, float]:

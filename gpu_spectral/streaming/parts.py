@@ -8,7 +8,7 @@ from typing import Any
 
 from ..backends import Array, Backend, Csr, home_of, moved
 from ..numerics import sparse
-from ..numerics.scaling import value_range, working_type
+from ..numerics.scaling import value_range, widened_if_tiny, working_type
 from ..progress import advance
 
 # Large enough to hide the cost of a call, and small enough to stay near the cache.
@@ -46,7 +46,9 @@ class Part:
         spans = list(pairwise([*range(0, len(self), step), len(self)]))
         for (first, end), data in zip(spans, self._pieces(backend, spans), strict=True):
             size = self._finite_size(backend, data, first)
-            yield Block(data, self._weights(backend, first, end), size)
+            yield Block(
+                widened_if_tiny(backend, data, size), self._weights(backend, first, end), size
+            )
             advance(end / len(self))
 
     def map(

@@ -14,6 +14,8 @@ WEIGHTS = np.exp(-cdist(X, X, "sqeuclidean") / 9)
 CASES = {
     "cosine": (X, {"metric": "cosine"}),
     "rbf": (X, {"affinity": "rbf"}),
+    "landmarks": (X, {"affinity": "landmarks"}),
+    "landmarks by cosine": (sp.csr_array(X), {"affinity": "landmarks", "metric": "cosine"}),
     "distances": (cdist(X, X), {"metric": "precomputed"}),
     "dense graph": (WEIGHTS, {"affinity": "precomputed"}),
     "sparse graph": (sp.csr_array(WEIGHTS), {"affinity": "precomputed"}),
