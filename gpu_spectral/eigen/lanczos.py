@@ -19,12 +19,17 @@ _GREATEST_GAIN = 2e4
 _GREATEST_DEGREE = 400
 # Above this many multiply-adds for each column of the block, orthogonalising is the cheap part.
 _COSTLY = 24
+# Orthogonalising grows with the square of the basis, so a block this wide replaces the last one
+# rather than joining it, for as many steps as usually suffice.
+_WIDE, _FORGETFUL_STEPS = 64, 8
+_OVERSHOOT = 8  # a few more products are cheaper than one more such step
 
 
 def lanczos(problem: Problem, start: Array | None, patience: float = math.inf) -> Solution:
     """Gives up, unconverged, on meeting a filter of a higher degree than `patience`."""
     width = problem.width
     is_costly = problem.laplacian.affinity.cost > _COSTLY * max(width, 16)
+    is_wide = width >= max(_WIDE, problem.laplacian.affinity.cost)
     most_columns = width * (12 if is_costly else 4)
 
     def propose(space: SearchSpace, step: Step) -> Array | None:
@@ -35,16 +40,21 @@ def lanczos(problem: Problem, start: Array | None, patience: float = math.inf) -
         ]
         edge = max(min(past, default=values[-1]), 1.05 * values[problem.wanted - 1])
         edge = min(max(edge, problem.noise), 0.9 * bound)
-        degree = _degree(problem, values, edge, step.excess)
+        forgets = is_wide and step.number < _FORGETFUL_STEPS
+        degree = _degree(problem, values, edge, step.excess * (_OVERSHOOT if forgets else 1))
         if degree > patience:
             return None
         if is_costly and (degree < 30 or problem.products < 24):
+            degree = 1
+        if values[problem.wanted - 1] >= edge:  # a low-rank graph: the filter would damp them too
             degree = 1
         block = step.corrections
         if degree > 1:
             vectors = space.vectors(step.active)
             block = _filter(problem, vectors, block, values[step.active], edge, degree)
-        if space.size + len(step.active) > most_columns:
+        if forgets and degree > 1:
+            space.restart(space.coefficients[:, : step.active[0]])
+        elif space.size + len(step.active) > most_columns:
             space.restart(space.coefficients[:, : most_columns // 2])
         return block
 
@@ -67,8 +77,10 @@ def _filter(
     bound = problem.laplacian.bound
     slope, offset = -2 / (bound - edge), (bound + edge) / (bound - edge)
     # The first product is already known: L·x = r + θ·x.
-    first = np.vstack([slope * np.eye(len(values)), np.diag(slope * values + offset)])
-    before, current = vectors, problem.backend.blocks.combine([residuals, vectors], first)
+    before = vectors
+    current = vectors * problem.backend.to_device(slope * values + offset, problem.dtype)
+    residuals *= float(slope)
+    current += residuals
     for _ in range(degree - 1):
         terms = {"scale": 2 * slope, "shift": 2 * offset, "addend": before, "addend_scale": -1.0}
         before, current = current, problem.apply(current, **terms, out=before)

@@ -9,6 +9,16 @@ from .problem import Problem, Solution
 from .subspace import SearchSpace, Step, iterate
 
 _MOST_PRODUCTS = 5_000
+_UNEVEN = 20
+
+
+def has_uneven_diagonal(problem: Problem) -> bool:
+    """Whether a few heavy nodes stretch the spectrum far past the light ones' eigenvalues."""
+    laplacian = problem.laplacian
+    if laplacian.kind != "unnormalized":
+        return False
+    diagonal = laplacian.backend.xp.sort(laplacian.diagonal)
+    return float(diagonal[len(diagonal) // 10]) * _UNEVEN < laplacian.bound
 
 
 def lobpcg(
@@ -18,7 +28,11 @@ def lobpcg(
     precondition: Callable[[Array], Array] | None = None,
 ) -> Solution:
     width = problem.width
-    previous = np.empty((0, 0))
+    previous, inverse = np.empty((0, 0)), None
+    if precondition is None and has_uneven_diagonal(problem):
+        # Jacobi's. It misses smooth error, so unlike `precondition` it cannot judge residuals.
+        diagonal = problem.backend.xp.maximum(problem.laplacian.diagonal, problem.noise)
+        inverse = (diagonal.min() / diagonal).astype(problem.dtype)[:, None]
 
     def propose(space: SearchSpace, step: Step) -> Array:
         nonlocal previous
@@ -28,6 +42,6 @@ def lobpcg(
             last[: len(previous)] = previous
             space.restart(np.linalg.qr(np.hstack([space.coefficients[:, :width], last]))[0])
         previous = space.coefficients[:, :width]
-        return step.corrections
+        return step.corrections if inverse is None else step.corrections * inverse
 
     return iterate(problem, problem.start_block(start), propose, most_products, precondition)

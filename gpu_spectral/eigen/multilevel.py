@@ -61,8 +61,11 @@ def _seed_empty_rows(problem: Problem, start: Array) -> None:
     start += noise
 
 
-def has_wide_clusters(graph: Affinity, count: int) -> bool:
-    """Whether a 1/count share of the graph spans many hops, judged by how balls grow."""
+def has_wide_clusters(graph: Affinity, count: int, leeway: float = 1.0) -> bool:
+    """Whether a 1/count share of the graph spans many hops, judged by how balls grow.
+
+    `leeway` multiplies the hops that count as many.
+    """
     matrix, backend = graph.stored(), graph.backend
     assert matrix is not None
     share = graph.size / count
@@ -77,4 +80,4 @@ def has_wide_clusters(graph: Affinity, count: int) -> bool:
     hops = 3 * (share / sizes[2]) ** (1 / dimension)
     # A ball that has filled a tight group grows slowly too, but only after a fast start.
     is_flat = max(dimension, math.log2(sizes[1] / sizes[0])) < _FLAT_DIMENSION
-    return hops > (_WIDE_HOPS_IF_FLAT if is_flat else _WIDE_HOPS)
+    return hops > leeway * (_WIDE_HOPS_IF_FLAT if is_flat else _WIDE_HOPS)

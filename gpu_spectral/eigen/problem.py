@@ -1,5 +1,6 @@
 """What a solver is asked, when it may stop, and what it answers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from ..operators.laplacian import Laplacian, Operator
 
 # Eigenvalues closer than this share of their size are not told apart.
 _LEAST_GAP = 0.1
+_NARROW = 32
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Problem:
     dtype: DType
     seed: int
     products: int = 0  # with a block, so far
+    most_products: float = math.inf  # for all solvers together
     earlier_values: Sequence[float] = ()  # Ritz values in float32, which also bound from above
 
     @property
@@ -47,6 +50,11 @@ class Problem:
         """Columns of a block: no fewer than wanted, or copies of an eigenvalue could be missed."""
         least = self.wanted + max(1, self.wanted // 8)
         return min(least + -least % 8, self.laplacian.size - self.laplacian.nullity)
+
+    @property
+    def basis_cost(self) -> float:
+        """How much more a step's dense work weighs against its products than for a narrow block."""
+        return max(1.0, self.width / _NARROW)
 
     @cached_property
     def operator(self) -> Operator:
@@ -87,7 +95,8 @@ class Problem:
         """
         beyond = self.beyond(values)
         # Low-rank graphs crowd their eigenvalues around the mean, as meshes do around zero.
-        spread = min(beyond, abs(self.laplacian.mean_eigenvalue - values[0]))
+        from_mean = abs(self.laplacian.mean_eigenvalue - values[0])
+        spread = min(beyond, max(from_mean, self.laplacian.loop_scatter))
         gaps = np.maximum(beyond - values[: self.wanted], _LEAST_GAP * spread)
         targets = self.tolerances * gaps
         # float32 never settles for its own noise: it stalls, and float64 takes over.

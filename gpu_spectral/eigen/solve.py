@@ -1,8 +1,9 @@
 """The choice of solver and of precision."""
 
+import math
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +12,7 @@ from ..backends import Array
 from ..operators.laplacian import Laplacian
 from .dense import dense
 from .lanczos import lanczos
-from .lobpcg import lobpcg
+from .lobpcg import has_uneven_diagonal, lobpcg
 from .multilevel import has_wide_clusters, multilevel
 from .power import power
 from .problem import Problem, Solution
@@ -25,7 +26,10 @@ _ITERATIVE: dict[str, Callable[[Problem, Array | None], Solution]] = {
     "power": power,
 }
 
-_DENSE_NODES = 256
+_FREE = ("auto", None, "arpack", "amg")  # these leave the last resort to us
+_DENSE_NODES, _MOST_DENSE_NODES = 256, 4096
+# A dense solve takes about as long as n / this products with a full graph and a narrow block.
+_NODES_PER_PRODUCT = 6
 # A filter of a higher degree means eigenvalues small enough for a hierarchy to be cheaper.
 _LANCZOS_PATIENCE = 45
 _FLOAT32_TOLERANCE = 1e-6
@@ -71,15 +75,18 @@ def lowest_eigenpairs(
     tolerances = np.broadcast_to(tolerance, count)[nullity:]
     problem = Problem(laplacian, tolerances, np.float64, seed)
     plan = _plan(problem, solver)
+    problem.most_products = _products_worth_a_dense_solve(problem, solver)
     if plan[0] != "dense" and tolerances.min() >= _FLOAT32_TOLERANCE:
-        problem = Problem(laplacian, tolerances, np.float32, seed)
+        problem = replace(problem, dtype=np.float32)
     if start is not None:
         start = start[:, nullity:] if start.shape[1] > nullity else None
     name, solution = _run(problem, plan, start)
     if solution.stalled:
-        earlier = solution.values.tolist()
-        problem = Problem(laplacian, tolerances, np.float64, seed, problem.products, earlier)
+        problem = replace(problem, dtype=np.float64, earlier_values=solution.values.tolist())
         name, solution = _run(problem, plan[plan.index(name) :], solution.vectors)
+    if not solution.converged and math.isfinite(problem.most_products):
+        problem = replace(problem, dtype=np.float64)
+        name, solution = _run(problem, ["dense"], None)
     if not solution.converged:
         warnings.warn(
             f"The {name} eigensolver did not converge in {problem.products:,} products: the "
@@ -97,19 +104,25 @@ def _plan(problem: Problem, solver: str | None) -> list[str]:
     is_stored = graph.stored() is not None
     if solver == "dense" or graph.size - problem.laplacian.nullity <= problem.width:
         return ["dense"]
-    if solver in ("auto", None, "arpack", "amg") and graph.size <= max(
-        _DENSE_NODES, 12 * problem.width
-    ):
+    if solver in _FREE and graph.size <= max(_DENSE_NODES, 12 * problem.width):
         return ["dense"]
     if solver in ("lobpcg", "power", "lanczos"):
         return [solver]
     if not is_stored:
-        return ["lanczos"]
+        return ["lobpcg", "lanczos"] if has_uneven_diagonal(problem) else ["lanczos"]
     count = problem.wanted + problem.laplacian.nullity
-    if solver == "amg" or has_wide_clusters(graph, count):
+    if solver == "amg" or has_wide_clusters(graph, count, problem.basis_cost):
         return ["amg", "lanczos"]
     # Bottlenecks and uneven weights can make the eigenvalues tiny however few the hops.
     return ["lanczos", "amg", "lanczos"]
+
+
+def _products_worth_a_dense_solve(problem: Problem, solver: str | None) -> float:
+    """When to stop iterating on a graph that has no hierarchy to deal with tiny eigenvalues."""
+    graph = problem.laplacian.affinity
+    if solver not in _FREE or graph.stored() is not None or graph.size > _MOST_DENSE_NODES:
+        return math.inf
+    return graph.size**2 / (_NODES_PER_PRODUCT * max(graph.cost, problem.width))
 
 
 def _run(problem: Problem, plan: list[str], start: Array | None) -> tuple[str, Solution]:
@@ -117,7 +130,7 @@ def _run(problem: Problem, plan: list[str], start: Array | None) -> tuple[str, S
         if name == "dense":
             solution = dense(problem)
         elif name == "lanczos" and position < len(plan) - 1:
-            solution = lanczos(problem, start, _LANCZOS_PATIENCE)
+            solution = lanczos(problem, start, _LANCZOS_PATIENCE * problem.basis_cost)
         else:
             solution = _ITERATIVE[name](problem, start)
         if solution.converged or solution.stalled:

@@ -34,8 +34,15 @@ class SearchSpace:
     def size(self) -> int:
         return len(self.projection)
 
-    def extend(self, block: Array) -> bool:
-        """Add what is new in the block, with full reorthogonalisation. False if nothing is."""
+    def extend(self, block: Array, least: int = 0) -> bool:
+        """Add what is new in the block, with full reorthogonalisation. False if nothing is.
+
+        If its columns are so dependent that the basis has fewer than `least`, random ones follow.
+        """
+        has_grown = self._add(block)
+        return self._add(self.problem.start_block()) if self.size < least else has_grown
+
+    def _add(self, block: Array) -> bool:
         problem, backend = self.problem, self.problem.backend
         block = orthonormalize(backend, block, problem.deflated + self.basis)
         if block is None:
@@ -52,6 +59,8 @@ class SearchSpace:
 
     def restart(self, coefficients: np.ndarray) -> None:
         """Shrink to these orthonormal combinations of the basis."""
+        if not coefficients.size:
+            return self.clear()
         combine = self.problem.backend.blocks.combine
         self.basis = [combine(self.basis, coefficients)]
         self.images = [combine(self.images, coefficients)]
@@ -74,6 +83,7 @@ class SearchSpace:
 class Step:
     """What a solver needs to propose the next block."""
 
+    number: int
     active: np.ndarray  # the Ritz pairs that still need work, guards included
     corrections: Array  # their residuals, preconditioned if there is a preconditioner
     excess: np.ndarray  # each wanted pair's error over its target
@@ -98,12 +108,11 @@ def iterate(
 ) -> Solution:
     """`precondition` approximates L⁻¹. `propose` may restart the space, or give up with None."""
     space, wanted = SearchSpace(problem), problem.wanted
-    space.extend(start)
+    space.extend(start, problem.width)
     del start
-    if space.size < problem.width:  # the start's columns were dependent
-        space.extend(problem.start_block())
     block = slice(min(problem.width, space.size))
-    limit, least_excess, best_step = problem.products + most_products, math.inf, 0
+    limit = min(problem.products + most_products, problem.most_products)
+    least_excess, best_step = math.inf, 0
     for step in range(most_products + 1):
         corrections = space.residuals(block)
         targets = problem.targets(space.values)
@@ -140,12 +149,12 @@ def iterate(
         first = 0 if converged else int(np.argmax(excess > 0.5)) // 8 * 8
         if first:
             corrections = problem.backend.to_device(corrections[:, first:])
-        proposal = propose(space, Step(np.arange(first, block.stop), corrections, excess))
+        proposal = propose(space, Step(step, np.arange(first, block.stop), corrections, excess))
         del corrections
         if proposal is None:
             stalled = False
             break
-        if not space.extend(proposal):  # an invariant subspace: its pairs are exact
+        if not space.extend(proposal, block.stop):  # an invariant subspace: its pairs are exact
             stalled = problem.dtype == np.float32 and not converged
             break
         del proposal

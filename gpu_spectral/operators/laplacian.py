@@ -112,7 +112,8 @@ class Laplacian:
         # Gershgorin's discs; if W is positive semi-definite, only its loops add to the diagonal.
         radii = [graph.degrees, graph.loops] if graph.is_gram else [graph.degrees]
         bounds = [(self.diagonal + radius * self._gain / self.mass).max() for radius in radii]
-        figures = self.backend.xp.stack([self.diagonal.mean(), self.mass.min(), *bounds])
+        scatter = self.backend.xp.minimum(graph.loops * self._gain / self.mass, 1).mean()
+        figures = self.backend.xp.stack([self.diagonal.mean(), self.mass.min(), scatter, *bounds])
         return self.backend.to_host(figures).tolist()
 
     @property
@@ -120,9 +121,14 @@ class Laplacian:
         return self._summary[0]
 
     @property
+    def loop_scatter(self) -> float:
+        """How far apart a low-rank graph's equal eigenvalues move when its loops are left out."""
+        return 0.0 if self.self_loops or not self.affinity.is_gram else self._summary[2]
+
+    @property
     def bound(self) -> float:
         """No eigenvalue of the operator is larger."""
-        return min(self._summary[2:]) or 1.0
+        return min(self._summary[3:]) or 1.0
 
     def operator(self, dtype: DType) -> Operator:
         links = self.affinity.scaled(1 / self.backend.xp.sqrt(self.mass), dtype, self._gain)

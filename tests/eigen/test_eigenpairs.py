@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
 import gpu_spectral as gs
@@ -148,6 +149,50 @@ def test_the_solver_is_chosen_from_the_graph_and_its_work_does_not_grow():
     assert small.solver == large.solver == "amg"
     assert large.products <= small.products + 6 < 40
     assert report(gallery.communities(4, 2000)[0]).solver == "lanczos"
+
+
+@pytest.mark.parametrize("name", ["torus", "groups", "hub"])
+def test_a_wide_block_that_forgets_its_basis(name):
+    W = {
+        "torus": gallery.torus(32),
+        "groups": gallery.communities(90, 12, outside=1)[0],
+        "hub": gallery.planar(1000)
+        + gallery.from_edges(np.zeros(999, int), np.arange(1, 1000), 1000),
+    }[name]
+    check_pairs(W, 70, rtol=1e-4, eigen_solver="lanczos", eigen_tol=1e-4)
+
+
+def solved(W, k=6, **options):
+    options |= {"affinity": "precomputed", "assign_labels": "kmeans", "random_state": 0}
+    return gs.SpectralClustering(k, **options).fit(W)
+
+
+def test_a_full_graph_with_a_run_of_tiny_eigenvalues_is_not_iterated_on_for_long():
+    points = 4 * np.random.default_rng(0).normal(size=(400, 6))
+    W = np.exp(-cdist(points, points, "sqeuclidean")) - np.eye(400)
+    model = solved(W)
+    assert model.report_.converged
+    assert model.report_.products < 400
+    assert_allclose(model.eigenvalues_, gallery.dense_eigenvalues(W, "symmetric", 6), atol=1e-12)
+
+
+def test_degrees_of_many_sizes_take_few_products():
+    points = np.abs(np.random.default_rng(0).standard_cauchy((600, 8)))
+    W = (1 + points @ points.T / 100) ** 2
+    model = solved(W, laplacian="unnormalized", eigen_solver="lobpcg")
+    assert model.report_.products < 200
+    assert_allclose(
+        model.eigenvalues_[1:], gallery.dense_eigenvalues(W, "unnormalized", 6)[1:], 1e-3
+    )
+
+
+def test_a_low_rank_graph_takes_few_products():
+    rows = 5 + np.random.default_rng(0).random((2000, 20)) * np.linspace(1, 2, 20)
+    model = gs.SpectralClustering(6, affinity="linear", assign_labels="kmeans").fit(rows)
+    W = rows @ rows.T
+    np.fill_diagonal(W, 0)
+    assert model.report_.products < 30
+    assert_allclose(model.eigenvalues_, gallery.dense_eigenvalues(W, "symmetric", 6), atol=1e-6)
 
 
 def test_multilevel_on_the_device(device):
