@@ -8,7 +8,7 @@ import gpu_spectral
 
 LAYERS = (
     "progress backends numerics streaming neighbors operators affinity eigen labels tree "
-    "estimators functions plot cli"
+    "boundary estimators functions plot cli"
 )
 ROOT = Path(gpu_spectral.__file__).parent
 

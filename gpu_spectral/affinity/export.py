@@ -26,7 +26,7 @@ def matrix_over_rows(graph: Graph) -> Array | Csr | None:
             return None
         dense = affinity.to_dense()
         dense[xp.arange(len(dense)), xp.arange(len(dense))] = affinity.loops
-        dense = dense[nodes[:, None], nodes]
+        dense = dense[nodes].take(nodes, axis=1)
         return dense * (placed[:, None] & placed) if graph.has_unplaced_rows else dense
 
     stored = sparse.with_diagonal(backend, stored, affinity.loops)

@@ -36,6 +36,14 @@ class Graph:
     def backend(self) -> Backend:
         return self.unweighted.backend
 
+    @property
+    def row_count(self) -> int:
+        return len(self.node_of_row)
+
+    def over_rows(self) -> "Graph":
+        """The same graph, with nodes that are rows of the input."""
+        return self
+
     @cached_property
     def affinity(self) -> Affinity:
         """The graph to solve: each Wᵢⱼ multiplied by wᵢ·wⱼ."""

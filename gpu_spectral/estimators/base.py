@@ -1,13 +1,11 @@
-"""What the estimators share: input, the graph, the report, new rows and pickling."""
+"""What the estimators share: input, the graph, the report and new rows."""
 
 import copy
-import math
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,43 +15,30 @@ from ..affinity.graph import Graph, build_graph
 from ..affinity.kinds import KINDS
 from ..affinity.landmarks.graph import LandmarkGraph
 from ..affinity.recipe import GraphOptions
-from ..backends import CPU, Array, Backend
-from ..eigen import Spectrum
-from ..labels.automatic.structure import Positions
-from ..neighbors.sparse import is_wide
+from ..backends import CPU, Array
+from ..boundary.inputs import Input, opened
+from ..boundary.options import check_options, seed_of, warn_if_graph_ignores, warn_if_unused
+from ..boundary.results import affinity_matrix
+from ..boundary.streams import streamed
+from ..boundary.vectors import weights_on
 from ..numerics import sparse
 from ..progress import Stages
 from ..streaming.dask_source import is_dask
 from ..streaming.source import Source
-from . import storage
-from .inputs import Input, opened, weights_on
-from .options import check_options, seed_of, warn_if_graph_ignores, warn_if_unused
-from .report import Report
-from .results import affinity_matrix
-from .streamed import (
+from .fit import Fit
+from .landmarks import (
     ModelMethod,
     build_landmark_graph,
     from_landmarks,
     landmark_reason,
-    streamed,
     vectors_wanted,
 )
+from .report import Report
+from .storage import Storable
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A fit in progress, once its graph is built."""
-
-    given: Input
-    graph: Graph
-    report: Report
-    stages: Stages
-    seed: int
-    is_automatic: bool  # the user left the kind of graph open
-
-
-class GraphEstimator(BaseEstimator):
-    """An estimator that builds a graph. Its fitted state is plain data and dataclasses."""
+class GraphEstimator(Storable, BaseEstimator):
+    """An estimator that builds a graph."""
 
     affinity: Any
     n_features_in_: int
@@ -102,7 +87,7 @@ class GraphEstimator(BaseEstimator):
                     graph = self._row_graph(given, sample_weight, options, stages)
                 else:
                     graph = self._landmark_graph(given, options, stages)
-                report = _graph_report(graph, stages)
+                report = Report.of(graph, stages)
                 report.notes += [reason, *notes] if reason else notes
                 self._fit_graph, self._fit_destination = graph, given.destination
                 self._fit_cache: dict[str, Any] = {}
@@ -195,20 +180,6 @@ class GraphEstimator(BaseEstimator):
             "graph", lambda: affinity_matrix(self._fit_graph, self._fit_destination)
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {**vars(self), "_fit_cache": {}} if hasattr(self, "_fit_cache") else vars(self)
-        # A lazy result holds the whole of its input.
-        state = {name: value for name, value in state.items() if not is_dask(value)}
-        return {"format": storage.FORMAT, "state": storage.encode(state, {})}
-
-    def __setstate__(self, stored: dict[str, Any]) -> None:
-        if stored["format"] > storage.FORMAT:
-            raise ValueError(
-                f"This model was stored in format {stored['format']}, by a newer gpu_spectral "
-                f"than this one (format {storage.FORMAT}). Upgrade gpu_spectral to load it."
-            )
-        self.__dict__.update(storage.decode(stored["state"], {}))
-
     def __sklearn_is_fitted__(self) -> bool:
         return "report_" in vars(self)
 
@@ -219,21 +190,6 @@ class GraphEstimator(BaseEstimator):
         takes_distances = getattr(self, "metric", None) == "precomputed"
         tags.input_tags.pairwise = takes_distances or (kind is not None and kind.is_pairwise)
         return tags
-
-    def __copy__(self) -> Self:
-        copied = type(self).__new__(type(self))
-        copied.__dict__.update(vars(self))
-        return copied
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Unlike a pickle, a copy stays on its device."""
-        backends: list[Backend] = [CPU]
-        if self.__sklearn_is_fitted__():
-            backends += [self._fit_graph.backend, self._fit_destination.backend]
-        memo.update({id(backend): backend for backend in backends})
-        copied = memo[id(self)] = type(self).__new__(type(self))
-        copied.__dict__.update(copy.deepcopy(vars(self), memo))
-        return copied
 
 
 def require_enough_rows(k: int, rows: int, what: str) -> None:
@@ -246,49 +202,3 @@ def require_enough_rows(k: int, rows: int, what: str) -> None:
 
 def _is_fitted(name: str) -> bool:
     return name.startswith("_fit_") or (name.endswith("_") and not name.startswith("_"))
-
-
-def _graph_report(graph: Graph, stages: Stages) -> Report:
-    details = dict(graph.facts)
-    return Report(
-        device=graph.backend.name,
-        hardware=graph.backend.describe(),
-        rows=graph.rows if isinstance(graph, LandmarkGraph) else len(graph.node_of_row),
-        nodes=graph.unweighted.size,
-        graph=graph.kind,
-        components=graph.affinity.components[0],
-        recall=details.pop("recall", None),
-        details=details,
-        notes=list(graph.notes),
-        seconds=stages.seconds,
-    )
-
-
-def positions_of(fit: Fit, metric: str) -> Positions | None:
-    """Where the components lie, if the rows are points."""
-    graph, xp = fit.graph, fit.graph.backend.xp
-    if isinstance(graph, LandmarkGraph):
-        data, rows = graph.extension.rows, xp.arange(graph.unweighted.size, dtype="int32")
-    elif graph.row_index is None:
-        return None
-    else:
-        data, nodes = fit.given.data, graph.node_of_row
-        rows = xp.zeros(graph.unweighted.size + 1, "int32")  # the first is for unplaced rows
-        xp.maximum.at(rows, nodes + 1, xp.arange(len(nodes), dtype="int32"))
-        rows = rows[1:]
-    return None if is_wide(data) else Positions.of(graph.affinity, data, rows, metric)
-
-
-def report_spectrum(report: Report, spectrum: Spectrum) -> None:
-    pairs = spectrum.pairs
-    report.laplacian = spectrum.laplacian.kind
-    report.solver, report.products, report.converged = pairs.solver, pairs.products, pairs.converged
-    report.eigenvalues, report.residuals = pairs.values.tolist(), pairs.residuals.tolist()
-    report.next_eigenvalue = None if math.isnan(pairs.next_value) else pairs.next_value
-
-
-def warn_if_disconnected(fit: Fit, what_was_done: str) -> None:
-    """Only a graph that the user named is worth a warning; the report always has the count."""
-    if fit.report.components > 1 and not fit.is_automatic:
-        message = f"The graph is not fully connected: it has {fit.report.components:,} components."
-        warnings.warn(f"{message} {what_was_done}", stacklevel=3)

@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..affinity.landmarks.graph import LandmarkGraph
 from ..backends import Array, Csr
+from ..boundary.options import AUTO, COUNT, check_option, check_options
 from ..labels.classical.rules import unused_options
 from ..labels.labeler import Labeler
 from ..labels.new_rows.placement import Placer
@@ -15,15 +16,8 @@ from ..labels.spectra import Solver, leading
 from ..numerics.sparse import rows_of
 from ..operators.laplacian import Laplacian
 from ..progress import Stages
-from .base import (
-    Fit,
-    GraphEstimator,
-    positions_of,
-    report_spectrum,
-    require_enough_rows,
-    warn_if_disconnected,
-)
-from .options import AUTO, COUNT, check_option, check_options
+from .base import GraphEstimator, require_enough_rows
+from .fit import Fit
 
 _MOST_AUTO_CLUSTERS = 50
 _FEW_COLUMNS = 4  # points with more seldom leave a clear gap in the spectrum
@@ -152,8 +146,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
         """Cluster the rows of X, or the nodes of X if it is a precomputed graph."""
         with self._fitting(X, sample_weight) as fit:
             graph, rule, earlier = fit.graph, self.assign_labels, None
-            warn_if_disconnected(
-                fit,
+            fit.warn_if_disconnected(
                 "The large ones are kept apart where there are enough clusters, and each small "
                 "one joins a cluster whole; report_ has the details."
                 if rule == "auto"
@@ -183,7 +176,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
                 self.labels_ = self._by_fitted_row(found.labels, k)
             values = found.solved.spectrum.pairs.values[: self._fit_width]
             self.eigenvalues_ = fit.given.deliver(graph.backend.to_device(values))
-            report_spectrum(fit.report, found.solved.spectrum)
+            fit.report.add_spectrum(found.solved.spectrum)
             fit.report.labels = found.method
             fit.report.notes += found.notes
         return self
@@ -203,7 +196,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             is_gap_likely=graph.kind != "auto" or self.n_features_in_ <= _FEW_COLUMNS,
             n_components=self.n_components,
             n_init=self.n_init,
-            positions=positions_of(fit, self.metric)
+            positions=fit.positions(self.metric)
             if is_automatic and fit.report.components > 1
             else None,
         )

@@ -10,14 +10,15 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..backends import Array, Csr
+from ..boundary.options import AUTO, COUNT, NONE, Form, check_option, check_options
+from ..boundary.vectors import weights_on
 from ..labels.automatic.structure import Structure
 from ..labels.new_rows.placement import Placer
 from ..tree import CRITERIA, OBJECTIVES, Solving, best_clusters, divide, most_correlated_clusters
 from ..tree.linkage import linkage
 from ..tree.markers import LeafSums
-from .base import Fit, GraphEstimator, positions_of, warn_if_disconnected
-from .inputs import weights_on
-from .options import AUTO, COUNT, NONE, Form, check_option, check_options
+from .base import GraphEstimator
+from .fit import Fit
 
 # By criterion. A cut that is refined afterwards needs only a rough vector.
 _TOLERANCES = {"ncut": 1e-1, "conductance": 1e-2}
@@ -131,7 +132,7 @@ class DivisiveClustering(ClusterMixin, GraphEstimator):
         """Build the tree over the rows of X, or over the nodes of X if it is a graph."""
         with self._fitting(X, sample_weight) as fit:
             tiny = " Tiny ones stay with a larger one at first." * (self.criterion == "ncut")
-            warn_if_disconnected(fit, f"The tree splits between them.{tiny}")
+            fit.warn_if_disconnected(f"The tree splits between them.{tiny}")
             most = self.n_clusters
             if isinstance(most, str):
                 most = self.max_clusters or _MOST_AUTO_CLUSTERS
@@ -163,7 +164,7 @@ class DivisiveClustering(ClusterMixin, GraphEstimator):
 
     def _anchors(self, fit: Fit) -> Array | None:
         """For points in a small component, a near node of a large one; for the rest, themselves."""
-        if fit.report.components == 1 or (positions := positions_of(fit, self.metric)) is None:
+        if fit.report.components == 1 or (positions := fit.positions(self.metric)) is None:
             return None
         graph = fit.graph
         structure = Structure.of(graph.affinity, graph.weights, 1, positions)

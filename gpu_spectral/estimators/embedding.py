@@ -8,12 +8,12 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from ..affinity.recipe import GraphOptions
 from ..backends import Array, Csr
+from ..boundary.inputs import Input
+from ..boundary.options import COUNT, NON_NEGATIVE, NONE, check_option
 from ..eigen import Spectrum, lowest_eigenpairs
 from ..eigen.embedding import Nystrom, row_scales, spread_components
 from ..operators.laplacian import Laplacian
-from .base import GraphEstimator, report_spectrum, warn_if_disconnected
-from .inputs import Input
-from .options import COUNT, NON_NEGATIVE, NONE, check_option
+from .base import GraphEstimator
 
 # Coordinates are the result here, so they need more digits than labels do.
 _TOLERANCES = {"float32": 1e-3, "float64": 1e-4}
@@ -160,8 +160,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
             graph, first = fit.graph, int(self.drop_first)
             tau = self.regularization or 0.0
             tolerance = _TOLERANCES[fit.given.destination.dtype.name]
-            warn_if_disconnected(
-                fit,
+            fit.warn_if_disconnected(
                 "Distances between them mean nothing"
                 + ("." if tau else ", and each is a single point in the first columns.")
                 + " More neighbours or a wider kernel would join them.",
@@ -181,7 +180,7 @@ class SpectralEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Graph
                 self._fit_coordinates = graph.backend.to_device(columns)
                 self._fit_scales = row_scales(laplacian)
                 self.embedding_ = self._coordinates(fit.given, graph.node_of_row)
-            report_spectrum(fit.report, spectrum)
+            fit.report.add_spectrum(spectrum)
             self.eigenvalues_ = fit.given.deliver(graph.backend.to_device(pairs.values[first:]))
             for name in ("n_neighbors", "gamma"):
                 if name in graph.facts:

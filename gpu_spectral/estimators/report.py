@@ -1,7 +1,12 @@
 """What a fit did, for people to read."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
+
+from ..affinity.graph import Graph
+from ..eigen import Spectrum
+from ..progress import Stages
 
 
 @dataclass(repr=False)
@@ -24,6 +29,29 @@ class Report:
     labels: str | None = None  # the rule, in words
     notes: list[str] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
+
+    @classmethod
+    def of(cls, graph: Graph, stages: Stages) -> "Report":
+        details = dict(graph.facts)
+        return cls(
+            device=graph.backend.name,
+            hardware=graph.backend.describe(),
+            rows=graph.row_count,
+            nodes=graph.unweighted.size,
+            graph=graph.kind,
+            components=graph.affinity.components[0],
+            recall=details.pop("recall", None),
+            details=details,
+            notes=list(graph.notes),
+            seconds=stages.seconds,
+        )
+
+    def add_spectrum(self, spectrum: Spectrum) -> None:
+        pairs = spectrum.pairs
+        self.laplacian = spectrum.laplacian.kind
+        self.solver, self.products, self.converged = pairs.solver, pairs.products, pairs.converged
+        self.eigenvalues, self.residuals = pairs.values.tolist(), pairs.residuals.tolist()
+        self.next_eigenvalue = None if math.isnan(pairs.next_value) else pairs.next_value
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

@@ -5,19 +5,55 @@ release can migrate them. A class is known by its name alone, so its module may 
 are left out.
 """
 
+import copy
 import sys
 from dataclasses import fields, is_dataclass
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import Any, Self
 
 from ..backends import CPU, Backend, cuda, get_backend
+from ..streaming.dask_source import is_dask
 
 FORMAT = 2
 _PACKAGE = __name__.partition(".")[0]
-_LAYERS = "backends.protocol numerics neighbors operators affinity eigen labels tree estimators"
+_LAYERS = (
+    "backends.protocol numerics neighbors operators affinity eigen labels tree boundary estimators"
+)
 _STORED = tuple(f"{_PACKAGE}.{layer}." for layer in _LAYERS.split())
 _TYPE = "__gpu_spectral__"
+
+
+class Storable:
+    """Pickling and copying for an estimator, whose fitted state is plain data and dataclasses."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {**vars(self), "_fit_cache": {}} if hasattr(self, "_fit_cache") else vars(self)
+        # A lazy result holds the whole of its input.
+        state = {name: value for name, value in state.items() if not is_dask(value)}
+        return {"format": FORMAT, "state": encode(state, {})}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        if stored["format"] > FORMAT:
+            raise ValueError(
+                f"This model was stored in format {stored['format']}, by a newer gpu_spectral "
+                f"than this one (format {FORMAT}). Upgrade gpu_spectral to load it."
+            )
+        self.__dict__.update(decode(stored["state"], {}))
+
+    def __copy__(self) -> Self:
+        copied = type(self).__new__(type(self))
+        copied.__dict__.update(vars(self))
+        return copied
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy stays on its device."""
+        holders = [value for value in vars(self).values() if is_dataclass(value)]
+        backends = [CPU, *(getattr(holder, "backend", CPU) for holder in holders)]
+        memo.update({id(backend): backend for backend in backends})
+        copied = memo[id(self)] = type(self).__new__(type(self))
+        copied.__dict__.update(copy.deepcopy(vars(self), memo))
+        return copied
 
 
 def encode(value: Any, done: dict[int, Any]) -> Any:

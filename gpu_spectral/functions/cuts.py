@@ -5,9 +5,10 @@ from typing import Any
 from ..affinity.given.weights import adopt_graph
 from ..affinity.graph import Graph
 from ..backends import home_of, moved
-from ..estimators.inputs import opened, vector_on
-from ..estimators.options import check_options
-from ..estimators.results import LazyAffinity
+from ..boundary.inputs import opened
+from ..boundary.options import check_options
+from ..boundary.results import LazyAffinity
+from ..boundary.vectors import vector_on
 from ..numerics.indexing import label_totals
 from ..operators.sweep import least_conductance_cut
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..estimators.inputs import opened
-from ..estimators.options import COUNT, check_option, check_options, seed_of
+from ..boundary.inputs import opened
+from ..boundary.options import COUNT, check_option, check_options, seed_of
 from ..neighbors import distance_matrix, nearest_rows
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ..affinity.graph import build_graph
 from ..affinity.recipe import GraphOptions
-from ..estimators.inputs import opened
-from ..estimators.options import check_options, seed_of, warn_if_graph_ignores
-from ..estimators.results import affinity_matrix
+from ..boundary.inputs import opened
+from ..boundary.options import check_options, seed_of, warn_if_graph_ignores
+from ..boundary.results import affinity_matrix
 
 
 def affinity_graph(

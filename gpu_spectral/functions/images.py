@@ -7,8 +7,8 @@ import numpy as np
 
 from ..affinity.image import pixel_graph
 from ..backends import cuda
-from ..estimators.inputs import opened
-from ..estimators.options import POSITIVE, check_option, check_options
+from ..boundary.inputs import opened
+from ..boundary.options import POSITIVE, check_option, check_options
 
 
 def image_graph(image: Any, *, beta: float = 3.0, device: str = "auto") -> Any:

@@ -7,9 +7,9 @@ import numpy as np
 from ..affinity.export import laplacian_matrix
 from ..affinity.given.weights import adopt_graph, components_of
 from ..backends import Csr
+from ..boundary.inputs import opened
+from ..boundary.options import check_options, seed_of
 from ..eigen import Spectrum, lowest_eigenpairs
-from ..estimators.inputs import opened
-from ..estimators.options import check_options, seed_of
 from ..numerics import sparse
 from ..operators.laplacian import Laplacian
 

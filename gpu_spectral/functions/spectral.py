@@ -3,10 +3,10 @@
 from typing import Any
 
 from ..backends import Csr
+from ..boundary.inputs import opened
+from ..boundary.options import check_options
 from ..estimators.clustering import SpectralClustering
 from ..estimators.embedding import SpectralEmbedding
-from ..estimators.inputs import opened
-from ..estimators.options import check_options
 from ..labels.classical.pivots import unmixed
 from ..numerics import sparse
 

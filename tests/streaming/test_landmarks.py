@@ -14,7 +14,7 @@ from sklearn.preprocessing import normalize
 import gpu_spectral as gs
 from gpu_spectral.affinity.landmarks.choice import STEPS, Landmarks, choose_landmarks
 from gpu_spectral.backends import CPU
-from gpu_spectral.estimators.inputs import opened
+from gpu_spectral.boundary.inputs import opened
 from gpu_spectral.streaming import parts
 from tests.point_gallery import blobs
 

@@ -80,6 +80,10 @@ class LandmarkGraph(Graph):
     def affinity(self) -> Affinity:
         return self.unweighted
 
+    @property
+    def row_count(self) -> int:
+        return self.rows
+
     def fitted_nodes(self, data: Array | Csr) -> Array:
         return self.node_of_row
 

@@ -7,7 +7,6 @@ from scipy.sparse.linalg import LinearOperator
 
 from ..affinity.export import matrix_over_rows, product_over_rows
 from ..affinity.graph import Graph
-from ..affinity.landmarks.graph import LandmarkGraph
 from ..neighbors.sparse import densified
 from .inputs import Destination, opened
 
@@ -35,7 +34,7 @@ class LazyAffinity(LinearOperator):
 
 def affinity_matrix(graph: Graph, destination: Destination) -> Any:
     with graph.backend.activate():
-        graph = graph.over_rows() if isinstance(graph, LandmarkGraph) else graph
+        graph = graph.over_rows()
         matrix = matrix_over_rows(graph)
         if matrix is None:
             return LazyAffinity(graph, destination.dtype)
