@@ -36,6 +36,8 @@ from .landmarks import (
 from .report import Report
 from .storage import Storable
 
+_PARAMETER_NAMES: dict[type, list[str]] = {}
+
 
 class GraphEstimator(Storable, BaseEstimator):
     """An estimator that builds a graph."""
@@ -48,6 +50,13 @@ class GraphEstimator(Storable, BaseEstimator):
     verbose: bool | int
 
     _streams = False  # whether it can work with landmarks as the graph's nodes
+
+    def _parameters(self) -> dict[str, Any]:
+        """`get_params` without its inspection of the class, which shows in a small fit's time."""
+        names = _PARAMETER_NAMES.get(type(self))
+        if names is None:
+            names = _PARAMETER_NAMES[type(self)] = list(self.get_params(deep=False))
+        return {name: getattr(self, name) for name in names}
 
     def _check_parameters(self, parameters: dict[str, Any]) -> None:
         check_options(**parameters)
@@ -65,7 +74,7 @@ class GraphEstimator(Storable, BaseEstimator):
     @contextmanager
     def _fitting(self, X: Any, sample_weight: Any) -> Iterator[Fit]:
         """Set the fitted attributes inside. If the fit fails, the earlier ones are put back."""
-        parameters = self.get_params(deep=False)
+        parameters = self._parameters()
         self._check_parameters(parameters)
         seed, earlier = seed_of(self.random_state), dict(vars(self))
         try:
@@ -115,7 +124,7 @@ class GraphEstimator(Storable, BaseEstimator):
         return graph
 
     def _warn_if_unused(self, fit: Fit, names: Iterable[str], context: str) -> None:
-        parameters = self.get_params(deep=False)
+        parameters = self._parameters()
         fit.report.notes += warn_if_unused(type(self), parameters, names, context, 3)
 
     def _note_features(self, X: Any, given: Input, reset: bool) -> None:

@@ -99,7 +99,7 @@ class Backend(ABC):
 
     def require_bytes(self, needed: float, purpose: str, remedy: str) -> None:
         """Refuse a job before its allocation if it cannot fit."""
-        if needed > 2**20 and needed > (free := self.free_bytes()):
+        if needed > 2**21 and needed > (free := self.free_bytes()):
             raise MemoryError(
                 f"{purpose} needs {needed / 2**20:,.0f} MiB, but {self.name} has "
                 f"{free / 2**20:,.0f} MiB free. {remedy}"
