@@ -21,18 +21,20 @@ from .commands.embed import embed
 from .commands.segment import segment
 from .commands.tree import tree
 from .errors import InputError
-from .options.flags import as_flags, grouped
+from .options.flags import Command, Group, as_flags, grouped
 from .terminal import say
 
 MISTAKE = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
+    cls=Group,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in cluster, embed, tree, segment, demo, doctor:
-    app.command()(grouped(command))
+    app.command(cls=Command)(grouped(command))
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +59,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        # Looking for garbage among the libraries' objects at exit would outlast a small job.
+        # Looking for garbage among the libraries' objects, as they load and again at exit, would
+        # outlast a small job.
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings(), _cleaning_up_when_terminated():

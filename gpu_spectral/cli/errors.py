@@ -16,6 +16,10 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
+def file_called(name: str) -> str:
+    return "standard input" if name == "-" else repr(name)
+
+
 def listing(names: Sequence[str], limit: int = 8) -> str:
     shown = ", ".join(names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
@@ -26,7 +30,7 @@ def counted(count: int, noun: str) -> str:
 
 
 @contextmanager
-def reading(kind: str) -> Iterator[None]:
+def reading(name: str, kind: str) -> Iterator[None]:
     """Whatever a library raises for a damaged file becomes one message."""
     try:
         yield
@@ -34,5 +38,5 @@ def reading(kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         if "pickle" in str(error) or "Python objects" in str(error):
-            raise InputError(f"the file {_OBJECTS}") from error
-        raise InputError(f"the file is not valid {kind}: {error}") from error
+            raise InputError(f"{file_called(name)} {_OBJECTS}") from error
+        raise InputError(f"{file_called(name)} is not valid {kind}: {error}") from error

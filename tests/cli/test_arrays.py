@@ -114,10 +114,26 @@ def test_matrix_market_faults_cost_no_memory(read, body, message):
     assert peak < 2**24
 
 
-def test_sparse_indices_are_checked(read, tmp_path):
-    np.savez(tmp_path / "x.npz", data=[1.0], indices=[99], indptr=[0, 1, 1], shape=[2, 3])
-    with pytest.raises(InputError, match="not valid"):
+@pytest.mark.parametrize(("indices", "indptr"), [([99], [0, 1, 1]), ([0], [0, 2**30, 0])])
+def test_sparse_indices_are_checked(read, tmp_path, indices, indptr):
+    np.savez(tmp_path / "x.npz", data=[1.0], indices=indices, indptr=indptr, shape=[2, 3])
+    with pytest.raises(InputError, match=r"x\.npz' is not valid"):
         read(tmp_path / "x.npz")
+
+
+@pytest.mark.parametrize(
+    ("place", "byte", "message"),
+    [(176, 200, "'x.mat' is not valid MATLAB"), (125, 2, "MATLAB 7.3")],
+    ids=["a type that crashes SciPy", "version"],
+)
+def test_a_matlab_file_with_a_wrong_byte_is_refused(run, place, byte, message):
+    scipy.io.savemat("x.mat", {"X": X})
+    content = bytearray(Path("x.mat").read_bytes())
+    content[place] = byte
+    Path("x.mat").write_bytes(content)
+    result = run("cluster", "x.mat", "-o", "out.csv")
+    assert result.status == 2 and message in result.err
+    assert [path.name for path in Path().iterdir()] == ["x.mat"]
 
 
 @pytest.fixture

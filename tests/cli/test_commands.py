@@ -199,6 +199,12 @@ def test_a_mistake_is_one_line_and_changes_nothing(run, table, arguments, cause)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize("digits", [30, 400, 5000])
+@pytest.mark.parametrize("flag", ["--n-neighbors", "--top"])
+def test_a_whole_number_of_any_length_is_refused(run, table, flag, digits):
+    refused(run("tree", table, flag, "9" * digits), flag)
+
+
 def test_a_failed_write_leaves_the_old_files(run, table, monkeypatch):
     def full(stream, *_):
         stream.write(b"id,cluster\n")
@@ -242,3 +248,4 @@ def test_help(run, command):
     result = run(command, "--help")
     assert result.status == 0
     assert "--device" in result.out
+    assert "bool" not in (result.out + run("--help").out).lower()

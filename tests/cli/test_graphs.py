@@ -31,11 +31,21 @@ WEIGHTED = {
     "float ids": listed("{},{}.0,{}"),
     "times": listed("{} {} {} 1700000000"),
     "NetworkX": listed("{} {} {{'colour': 'red', 'weight': {}}}"),
+    "count line": "5 6\n" + listed("{} {} {}"),
+    "shape line": "5 5 6\n" + listed("{} {} {}"),
+    "counts on two lines": "5\n6\n" + listed("{} {} {}"),
+    "padded count line": "5,6,\n" + listed("{},{},{}"),
+    "units": "source,target,weight\n,,kg\n" + listed("{},{},{}"),
     "adjacency": pd.DataFrame(WEIGHTS, NODES, NODES).to_csv(),
 }
 UNWEIGHTED = {
     "plain": listed("{} {}"),
     "title": "My network\n\n" + listed("{},{}"),
+    "quoted empty row": listed("{} {}") + '""\n',
+    "count line": "5 6\n" + listed("{} {}"),
+    "count line under a comment": "# nodes edges\n5 6\n" + listed("{} {}"),
+    "edges, then nodes": "6 5\n" + listed("{} {}"),
+    "count of half the lines": "5 6\n" + listed("{0} {1}\n{1} {0}"),
     "closing comments": listed("{0} {1} # edge {3}"),
     "a long preamble": "#about the graph\n" * 300 + listed("{} {}"),
     "CRLF and trailing tabs": listed("{}\t{}\t\r"),
@@ -78,6 +88,8 @@ def test_decimal_commas_after_text_ids(read):
     ("content", "nodes"),
     [
         ("1.0e+00 2.0e+00\n2.0e+00 3.0e+01\n", ["1", "2", "30"]),
+        ("3 0\n0 5\n5 3\n1 0\n", ["3", "0", "5", "1"]),
+        ("1 01\n01 2\n2 1\n", ["1", "01", "2"]),
         ("src dst\n1 2\n2 3\n", ["1", "2", "3"]),
         ("1 2 1 9\n2 3 1 9\n3 4 1 9\n4 1 1 9\n", ["1", "2", "3", "4"]),
         ("home,end\nend,start\nstart,home\n", ["home", "end", "start"]),
@@ -85,6 +97,32 @@ def test_decimal_commas_after_text_ids(read):
 )
 def test_edge_lists_that_resemble_something_else(read, content, nodes):
     assert read(content, graph=True).id_list == nodes
+
+
+RING = "1 2\n2 3\n3 4\n4 5\n5 1\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "nodes", "edges"),
+    [
+        ("5 5\n" + RING, "12345", 5),
+        ("9 6\n" + RING + "1 3\n", "12345", 6),  # four nodes have no edge
+        ("4 4\n0 1\n1 2\n2 3\n3 0\n", "0123", 4),
+        ("3 3\na b\nb c\nc a\n", "abc", 3),
+        ("2 5\n" + RING, "25134", 6),  # too few nodes, so it is an edge
+        ("5 3\n" + RING, "53124", 6),
+    ],
+)
+def test_a_count_line_is_told_from_an_edge(read, content, nodes, edges):
+    dataset = read(content, graph=True)
+    assert (dataset.id_list, dataset.matrix.nnz) == (list(nodes), 2 * edges)
+
+
+@pytest.mark.parametrize("content", ["5 4\n4 3\n3 2\n2 1\n1 0\n", "5 8\n" + RING])
+def test_a_line_that_could_be_counts_or_an_edge_is_left_to_the_user(read, content):
+    with pytest.raises(InputError, match=r"line 1, '5 .', could be an edge.*--header"):
+        read(content, graph=True)
+    assert [read(content, graph=True, header=header).rows for header in (True, False)] == [5, 6]
 
 
 def test_hashtags_are_nodes(read):

@@ -44,6 +44,15 @@ def test_parquet_keys_become_text(read, tmp_path, stored, expected):
     assert read(path, graph=True, columns=["key,other"]).id_list == expected
 
 
+def test_text_that_is_no_unicode(read, tmp_path):
+    names = np.array([f"r{row}\udce9" for row in ROWS], ">U4")
+    np.savez(path := tmp_path / "x.npz", X=X, names=names)
+    assert read(path).id_list == [f"r{row}\ufffd" for row in ROWS]
+    broken = pa.array([b"\xe9%d" % row for row in ROWS]).view(pa.string())
+    with pytest.raises(InputError, match="not valid Parquet"):
+        read(parquet(tmp_path, name=broken))
+
+
 def test_parts_of_a_folder_may_differ_in_type(read, tmp_path):
     def save(part, **columns):
         pq.write_table(pa.table({**columns, "x": [0.5, 1.5]}), tmp_path / f"{part}.parquet")
@@ -165,6 +174,7 @@ MARKET = "%%MatrixMarket matrix "
         ("1 -> 2\n2 -> 3\n3 -> 1\n3 -> 4\n1 -> 4\n", "--columns 1,3"),
         ("1 -- 2\n2 -- 3\n3 -- 1\n3 -- 4\n1 -- 4\n", "--columns 1,3"),
         ("0,1,0,0,1,1,0,1\n1,0,0,1,0,1,1,0\n" * 6, "neither an edge list nor"),
+        (",a,b,c,d\n", "neither an edge list nor"),
         ("a,b\n1,2\n2,3\n".encode("utf-16-le"), "utf-16-le"),
         ('from,to,weight\na,b,1\n"b,c,2\nc,d,1\nd",a,3\n', "line 3 opens a quote"),
         (MARKET + "coordinate pattern general\n3 3 2\n1 2 5\n2 3 9\n", "3 fields"),

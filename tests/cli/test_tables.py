@@ -71,6 +71,20 @@ SAME = {
     "padded title": "Survey,,,\n,,,\n" + CLEAN,
     "metadata": "Exported,2020-01-01\nRows,30\n\n" + CLEAN,
     "groups above names": ",size,size,\n" + CLEAN,
+    "units": inserted(",cm,cm,g", 1),
+    "units in every column": inserted("text,cm,kg/m³,°C", 1),
+    "units above": inserted("-,mm,in,lbs", 0),
+    "units in brackets": inserted("[tag],[span],[rod],[stone]", 1),
+    "dashes for units": inserted(",-,-,-", 1),
+    "Markdown": each_line(
+        lambda line: f"| {line.replace(',', ' | ')} |", inserted("---,--:,---,---", 1).splitlines()
+    ),
+    "one unit": inserted(",,,kg", 1),
+    "types and units": HEADER + "string,float,float64,int\n,m s-1,1,%\n" + BODY,
+    "fewer units than blanks": inserted("(cm),(g)", 1).replace(",", " "),
+    "commented units": "# " + HEADER + "# -,cm,mm,g\n" + BODY,
+    "count line": "30 3\n" + BODY.replace(",", " "),
+    "padded count line": "30,4,,\n" + BODY,
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": "```csv\n" + CLEAN + "```\n",
     "commented header": "# " + CLEAN,
@@ -109,7 +123,9 @@ REFUSED = {
     "one bare column of decimal commas": ("1,5\n2,05\n3,5\n", "'2,05' looks like one number"),
     "infinity": (inserted("x,1,inf,3"), "line 6: 'inf'.*not finite"),
     "repeated header": (CLEAN + CLEAN, "line 32: 'width'"),
-    "units": (inserted(",cm,cm,g", 1), "line 2: 'cm'"),
+    "unknown units": (inserted(",span,span,stone", 1), "line 2: 'span'"),
+    "wrong count": ("31 3\n" + BODY.replace(",", " "), "line 1 has 2 fields"),
+    "counts or a row": ("4 2\n7 1\n5 5\n1 9\n5 3\n", "line 1, '4 2', could be a row"),
     "short row": (inserted("x,1,2"), "line 6 has 3 fields"),
     "short first row": ("1,2\n" + "3,4,5\n" * 5, "line 1 has 2 fields"),
     "long row": (inserted("x,1,2,3,4"), "line 6 has 5 fields"),
@@ -133,6 +149,29 @@ def test_faults_are_named(read, variant):
         read(content)
 
 
+@pytest.mark.parametrize("variant", [name for name in SAME if "unit" in name])
+def test_units_are_not_the_names(read, variant):
+    assert read(SAME[variant]).names == ["width", "height", "mass"]
+
+
+@pytest.mark.parametrize("units", ["", "s,m\n"])
+def test_names_may_look_like_units(read, units):
+    assert read(f"t,h\n{units}0.5,2\n1.5,3\n").names == ["t", "h"]
+
+
+def test_names_that_look_like_units_beat_a_title_set_apart(read):
+    assert read("Exported,today\n\nt,h\n0.5,2\n1.5,3\n").names == ["t", "h"]
+
+
+def test_dashes_among_nothing_but_numbers_are_missing_values(read):
+    assert read("a,b\n-,-\n0.5,2\n1.5,3\n").complete.tolist() == [False, True, True]
+
+
+def test_a_count_line_as_wide_as_the_rows(read):
+    dataset = read("30 2\n" + "".join(f"{x} {y}\n" for x, y, _ in VALUES))
+    np.testing.assert_array_equal(dataset.matrix, VALUES[:, :2])
+
+
 def test_options_settle_what_a_file_leaves_open(read):
     ambiguous = "a;b\n1,234;5\n2,345;6\n"
     assert read(ambiguous, decimal=",").matrix[0, 0] == 1.234
@@ -144,7 +183,7 @@ def test_options_settle_what_a_file_leaves_open(read):
     assert read(CLEAN.encode("utf-16"), encoding="utf-16").id_list == NAMES
 
 
-@pytest.mark.parametrize("mark", ["", "NA", "NaN", "n/a", "?", "#N/A", "NULL", " "])
+@pytest.mark.parametrize("mark", ["", "NA", "NaN", "n/a", "?", "#N/A", "NULL", " ", "-"])
 @pytest.mark.parametrize("separator", ",\t")
 def test_rows_with_missing_values_keep_their_place(read, mark, separator):
     dataset = read(f"a,b,c\n{mark},2,0\n3,4,0\n5,{mark},0\n7,8,0\n".replace(",", separator))
@@ -209,6 +248,13 @@ def test_choosing_columns(read):
         read(CLEAN, ignore=["depth"])
     with pytest.raises(InputError, match="line 2: 'n0'"):
         read(CLEAN, columns=["name"])
+
+
+@pytest.mark.parametrize("wanted", ["9" * 5000, "1-" + "9" * 5000], ids=["number", "range"])
+def test_a_column_number_of_any_length_is_refused(read, wanted):
+    for options in {"id": wanted}, {"truth": wanted}, {"columns": [wanted]}, {"ignore": [wanted]}:
+        with pytest.raises(InputError, match="there is no column"):
+            read(CLEAN, **options)
 
 
 def test_text_is_named_and_truth_is_numbered(read):

@@ -10,7 +10,7 @@ from ..errors import InputError, counted
 from ..options.groups import Input
 from ..readers.arrays.stored import Stored
 from ..readers.formats import read_file
-from ..readers.source import file_format, plain_file
+from ..readers.source import plain_file
 from ..readers.table import Table, as_table
 from .columns.selection import Selection
 from .dataset import Dataset
@@ -21,8 +21,7 @@ from .points.from_table import table_points
 
 
 def load(source: Input, scratch: Path) -> Dataset:
-    path = plain_file(source.file, scratch)
-    found = read_file(source, path, file_format(source.file, path))
+    found = read_file(source, plain_file(source.file, scratch))
     selection = Selection(source.columns or (), source.ignore or (), source.id, source.truth)
     if isinstance(found, Table):
         dataset = _from_table(found, source, selection, scratch)

@@ -7,6 +7,9 @@ from dataclasses import fields, is_dataclass
 from functools import wraps
 from typing import Any
 
+from typer.core import TyperCommand, TyperGroup
+
+from ..errors import InputError, quote
 from .groups import (
     Graph,
     Labelling,
@@ -14,6 +17,24 @@ from .groups import (
     Running,
     Solver,
 )
+
+
+def _bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would show <bool> beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+class Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
@@ -31,6 +52,9 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**values: Any) -> None:
+        for name, value in values.items():
+            if isinstance(value, int) and abs(value) >= 2**64:
+                raise InputError(f"{_flag(name)} is too large, at {quote(value)}")
         for name, group in groups.items():
             values[name] = group(**{key: values.pop(key) for key in members[name]})
         command(**values)
@@ -38,6 +62,10 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     run.__annotations__ = {member.name: member.annotation for member in flat}
     return run
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def as_flags(message: str) -> str:
@@ -49,7 +77,7 @@ def as_flags(message: str) -> str:
         name, value = found[1], found[3] or ""
         if not found[2] and "_" not in name and found.start():
             return found[0]  # an ordinary word, such as "device"
-        return f"--{name.replace('_', '-')} {value}".rstrip()
+        return f"{_flag(name)} {value}".rstrip()
 
     message = re.sub(r"\breport_\b", "--report", message)
     return re.sub(rf"\b({names})\b(=['\"]?([\w:+-]+(?:\.\d+)?)['\"]?)?", spell, message)

@@ -12,6 +12,7 @@ from .table import Table
 
 _NO_ROWS = np.empty(0, np.intp)
 _PROBE_ROWS = 2_000
+_SWAPPED = bytes.maketrans(b",.", b".,")
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,12 @@ def _from_vectors(column: pa.ChunkedArray) -> Numbers:
 
 
 def _from_text(column: pa.ChunkedArray, decimal: str | None) -> Numbers:
-    if decimal != ",":
-        plain = _cast(column)
-        if plain is None:
-            plain = _cast(_without(pc.ascii_trim_whitespace(column), ["", "NA"]))
-        if plain is not None:
-            return to_numbers(plain, decimal)
+    pointed = _with_points(column) if decimal == "," else column
+    plain = _cast(pointed)
+    if plain is None:
+        plain = _cast(_without(pc.ascii_trim_whitespace(pointed), ["", "NA"]))
+    if plain is not None:
+        return to_numbers(plain, decimal)
     text = pc.utf8_trim_whitespace(column)
     lowered = pc.ascii_lower(text)
     text = pc.if_else(pc.is_in(lowered, pa.array(sorted(MISSING))), None, text)
@@ -143,6 +144,16 @@ def _from_text(column: pa.ChunkedArray, decimal: str | None) -> Numbers:
     loose = pc.utf8_trim(bare.take(strays), SYMBOLS + QUALIFIERS)
     count = int(good.sum() + _matches(loose, "|".join(NUMBER.values())).sum())
     return Numbers(parsed.to_numpy(), strays, count)
+
+
+def _with_points(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Commas and points change places, in one pass over the bytes and not a cell at a time."""
+    chunks = []
+    for chunk in filter(len, column.chunks):
+        valid, offsets, text = chunk.buffers()
+        buffers = [valid, offsets, pa.py_buffer(bytes(text or b"").translate(_SWAPPED))]
+        chunks.append(pa.Array.from_buffers(chunk.type, len(chunk), buffers, offset=chunk.offset))
+    return pa.chunked_array(chunks, column.type)
 
 
 def _matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:

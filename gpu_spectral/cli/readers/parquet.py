@@ -17,7 +17,7 @@ BATCH_BYTES = 2**25
 _LEAST_ROWS = 256
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path, name: str) -> Table:
     parts = _parts(path)
     footers = [pq.read_metadata(part) for part in parts]
     schema = footers[0].schema.to_arrow_schema()
@@ -41,8 +41,9 @@ def read_parquet(path: Path) -> Table:
         wanted = [names[at] for at in positions if at < len(schema)]
         for number, part in enumerate(parts):
             rest = ranges[number] if ranges else range(0)
-            with reading("Parquet"), _open(part) as reader:
+            with reading(name, "Parquet"), _open(part) as reader:
                 for batch in reader.iter_batches(batch_rows, columns=wanted):
+                    batch.validate(full=True)  # the reader lets broken text through
                     run, rest = rest[: len(batch)], rest[len(batch) :]
                     yield [
                         _decoded(batch.column(names[at])).cast(types[names[at]])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from ..errors import InputError
+from ..errors import InputError, file_called
 
 
 def read_picture(name: str, path: Path) -> np.ndarray:
@@ -21,10 +21,10 @@ def read_picture(name: str, path: Path) -> np.ndarray:
             pixels = np.atleast_3d(np.asarray(picture))
     except Image.UnidentifiedImageError as error:
         raise InputError(
-            f"{name!r} is not a picture in a known format, such as PNG or JPEG"
+            f"{file_called(name)} is not a picture in a known format, such as PNG or JPEG"
         ) from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"{name!r} cannot be read: {error}") from error
+        raise InputError(f"{file_called(name)} cannot be read: {error}") from error
     if not np.isfinite(pixels).all():
-        raise InputError(f"{name!r} has pixels that are NaN or infinite")
+        raise InputError(f"{file_called(name)} has pixels that are NaN or infinite")
     return pixels

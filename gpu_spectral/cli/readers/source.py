@@ -1,4 +1,4 @@
-"""Turns a path, a pipe or a compressed file into a plain file, and names its format."""
+"""From a path, a pipe or a compressed file to a plain file, its format and its text."""
 
 import bz2
 import gzip
@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any, Literal
 
-from ..errors import InputError
+from ..errors import InputError, file_called
 
-Format = Literal["text", "parquet", "npy", "npz", "mtx", "mat"]
+Format = Literal["text", "Parquet", ".npy", ".npz", "Matrix Market", "MATLAB"]
 
 _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -20,13 +20,18 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _SIGNATURES: dict[bytes, Format] = {
-    b"PAR1": "parquet",
-    b"\x93NUMPY": "npy",
-    b"PK\x03\x04": "npz",
-    b"MATLAB 5.0 MAT": "mat",
-    b"MATLAB 7.3 MAT": "mat",
+    b"PAR1": "Parquet",
+    b"\x93NUMPY": ".npy",
+    b"PK\x03\x04": ".npz",
+    b"MATLAB 5.0 MAT": "MATLAB",
+    b"MATLAB 7.3 MAT": "MATLAB",
 }
-_SUFFIXES: dict[str, Format] = {".parquet": "parquet", ".npy": "npy", ".npz": "npz", ".mat": "mat"}
+_SUFFIXES: dict[str, Format] = {
+    ".parquet": "Parquet",
+    ".npy": ".npy",
+    ".npz": ".npz",
+    ".mat": "MATLAB",
+}
 _REMEDIES = {
     (".xlsx", ".xls", ".xlsm", ".ods"): "is a spreadsheet. Save the sheet as CSV",
     (".pkl", ".pickle", ".pt", ".joblib"): "is a pickle, which could run code. Save it as .npy",
@@ -55,17 +60,19 @@ def plain_file(name: str, scratch: Path) -> Path:
             try:
                 with decompress(path) as stream:
                     path = _copy(stream, scratch / "decompressed")
-            except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-                raise InputError(f"{name!r} is a damaged archive: {error}") from error
+            except (EOFError, zlib.error, lzma.LZMAError, OSError) as error:
+                if getattr(error, "errno", None):  # the disk's fault, not the archive's
+                    raise
+                raise InputError(f"{file_called(name)} is a damaged archive: {error}") from error
     if not path.stat().st_size:
-        raise InputError("standard input is empty" if name == "-" else f"{name!r} is empty")
+        raise InputError(f"{file_called(name)} is empty")
     return path
 
 
 def file_format(name: str, path: Path) -> Format:
     """Content decides before the name does, since standard input has no name."""
     if path.is_dir():
-        return "parquet"
+        return "Parquet"
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     for suffixes, remedy in _REMEDIES.items():
         if suffix in suffixes:
@@ -76,7 +83,7 @@ def file_format(name: str, path: Path) -> Format:
         if start.startswith(signature) and start[len(signature) :][:1] not in b",;\t |_":
             return found
     if b"%matrixmarket" in start.lower() or suffix == ".mtx":
-        return "mtx"
+        return "Matrix Market"
     return _SUFFIXES.get(suffix, "text")
 
 
@@ -94,7 +101,8 @@ def _copy(stream: IO[bytes], target: Path) -> Path:
 def read_text(path: Path, encoding: str) -> bytes:
     """The file as UTF-8, with plain line ends."""
     try:
-        data = path.read_text(encoding).removeprefix("\ufeff").encode()
+        # A byte-order mark starts the file, and each file that was joined to it.
+        data = path.read_text(encoding).removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
     except UnicodeError as error:
         raise InputError(
             f"the file is not {encoding} text. Save it as UTF-8, or name its encoding, such as "
@@ -107,5 +115,4 @@ def read_text(path: Path, encoding: str) -> bytes:
             "the file has zero bytes, so it is damaged or not text. If it is UTF-16, pass "
             "--encoding utf-16-le"
         )
-    data = data.replace("\n\ufeff".encode(), b"\n")  # where files were joined
     return data if data.endswith(b"\n") else data + b"\n"

@@ -66,7 +66,10 @@ def as_text(values: np.ndarray) -> np.ndarray:
         values = np.array([str(value) if np.size(value) else "" for value in values])
     elif values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8", "backslashreplace")
-    return np.char.strip(values.astype(str))
+    text = values.astype(str)
+    codes = text.view(f"{text.dtype.byteorder}u4")  # any numbers, even those of no character
+    codes[(codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)] = ord("\ufffd")
+    return np.char.strip(text)
 
 
 def as_table(names: list[str], columns: list[np.ndarray]) -> Table:

@@ -26,7 +26,7 @@ def find_column(wanted: str, names: Sequence[str], option: str) -> int:
             raise InputError(f"{option}: several columns are called {quote(wanted)}. Give a number")
         if found:
             return found[0]
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+    if re.fullmatch(r"\d{1,18}", wanted) and 1 <= int(wanted) <= len(names):
         return int(wanted) - 1
     known = listing([quote(name) for name in names if name], 12)
     choices = f"The columns are {known}" if known else f"Give a number from 1 to {len(names)}"

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow.compute as pc
 
-from ...errors import InputError, quote
+from ...errors import InputError, counted, quote
 from ...readers.cells import words
 from ...readers.numbers import is_text, numeric_column
 from ...readers.table import Table
@@ -60,10 +60,10 @@ def edge_columns(table: Table, selection: Selection) -> tuple[int, int, int | No
 
 def _refuse_unclear(table: Table, positions: list[int]) -> None:
     """With no header, the first two columns are the nodes unless the lines show otherwise."""
-    if len(positions) > _MOST_UNNAMED:
+    if len(positions) > (_MOST_UNNAMED if table.rows > 1 else 3):
         raise InputError(
-            f"{table.rows:,} rows of {len(positions):,} columns are neither an edge list nor a "
-            "square matrix. Leave out --graph, or name the nodes' columns, as in --columns 1,2"
+            f"{counted(table.rows, 'row')} of {len(positions):,} columns: neither an edge list nor "
+            "a square matrix. Leave out --graph, or name the nodes' columns, as in --columns 1,2"
         )
     first, middle, last = (set(table.head[at][:9999].to_pylist()) for at in positions[:3])
     found = (numeric_column(table.head[at], ".") for at in positions[:3])

@@ -12,6 +12,10 @@ from ...readers.table import Table
 def number_nodes(table: Table, source: int, target: int) -> tuple[np.ndarray, pa.Array]:
     """The (edges, 2) node numbers, and the nodes' ids."""
     sides = [table.column(source), table.column(target)]
+    if (numbers := _small_numbers(sides)) is not None:
+        # Such ids are their own codes, so nothing needs hashing.
+        ends, order = _by_first_appearance(numbers, int(numbers.max()) + 1)
+        return ends, pa.array(order).cast(sides[0].type)
     if sides[0].type != sides[1].type or not pa.types.is_integer(sides[0].type):
         sides = [side.cast(pa.large_string()).fill_null("") for side in sides]
     both = pa.chunked_array(sides[0].chunks + sides[1].chunks)
@@ -40,13 +44,35 @@ def number_nodes(table: Table, source: int, target: int) -> tuple[np.ndarray, pa
         codes, nodes = merged.indices.to_numpy()[codes], merged.dictionary
     else:
         refuse(nodes.is_null().to_numpy(False), "lacks a node")
+    ends, order = _by_first_appearance(codes, len(nodes))
+    return ends, nodes.take(order)
 
-    first = np.full(len(nodes), len(codes))
+
+def _small_numbers(sides: list[pa.ChunkedArray]) -> np.ndarray | None:
+    """Each edge's two ids in turn, if all are plainly written numbers with few gaps."""
+    for side in sides:
+        if side.null_count or side.type != sides[0].type:
+            return None
+        if is_text(side):
+            length = pc.binary_length(side)
+            padded = pc.and_(pc.starts_with(side, "0"), pc.greater(length, 1))
+            is_plain = pc.all(pc.and_not(pc.ascii_is_decimal(side), padded)).as_py()
+            if not is_plain or pc.max(length).as_py() > 18:
+                return None
+        elif not pa.types.is_integer(side.type):
+            return None
+    numbers = np.column_stack([side.cast(pa.int64(), safe=False) for side in sides]).ravel()
+    return numbers if numbers.min() >= 0 and numbers.max() <= len(numbers) else None
+
+
+def _by_first_appearance(codes: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The (edges, 2) node numbers, and each node's code. Codes that no edge uses are no nodes."""
+    first = np.full(count, len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
-    order = np.argsort(first)
-    rank = np.empty(len(nodes), np.int32)
-    rank[order] = np.arange(len(nodes))
-    return rank[codes].reshape(-1, 2), nodes.take(order)
+    order = codes[np.sort(first[first < len(codes)])]
+    rank = np.empty(count, np.int32)
+    rank[order] = np.arange(len(order))
+    return rank[codes].reshape(-1, 2), order
 
 
 def _all_numbers(nodes: pa.Array) -> np.ndarray | None:
@@ -58,7 +84,7 @@ def _all_numbers(nodes: pa.Array) -> np.ndarray | None:
 
 def lookalikes(nodes: pa.Array) -> str:
     """Two ids that may be one name typed in two ways, or nothing."""
-    if not is_text(nodes):
+    if not is_text(nodes) or pc.all(pc.ascii_is_decimal(nodes)).as_py():
         return ""
     plain = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(nodes, "NFKC")), ".")
     codes = pc.dictionary_encode(plain).indices.to_numpy()

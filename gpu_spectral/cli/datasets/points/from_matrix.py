@@ -52,7 +52,8 @@ def matrix_points(stored: Stored, selection: Selection, is_graph: bool, scratch:
         dataset.facts["ids"] = f"column {wanted}" if wanted.isdecimal() else wanted
 
     chosen = find_columns(selection.columns, unnamed, "--columns")
-    kept = np.setdiff1d(chosen or np.arange(width), list(taken)).astype(np.intp)
+    kept = np.sort(chosen) if chosen else np.arange(width)
+    kept = kept[~np.isin(kept, list(taken))]
     if not len(kept):
         raise InputError("no column is left to cluster")
     if key := _only_names(stored, width, besides=wanted):
@@ -104,7 +105,7 @@ def _only_names(stored: Stored, length: int, besides: str | None) -> str | None:
         key
         for key, values in stored.vectors.items()
         if key != besides and len(values) == length and values.dtype.kind in "OSU"
-        if len(set(map(str, values))) > 0.9 * length
+        if len(set(as_text(values).tolist())) > 0.9 * length
     ]
     return found[0] if len(found) == 1 else None
 

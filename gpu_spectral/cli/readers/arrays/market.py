@@ -2,37 +2,32 @@
 
 import io
 import re
-from pathlib import Path
 
-import scipy.io
-
-from ...errors import InputError, quote, reading
-from ..source import read_text
+from ...errors import InputError, quote
 from .stored import Stored, check_size, usable
 
 _VALUES = {"pattern": 0, "complex": 2}  # in each Matrix Market entry, if not 1
 
 
-def read_mtx(path: Path, encoding: str) -> Stored:
-    text = read_text(path, encoding).rstrip() + b"\n"
-    with reading("Matrix Market"):
-        rows, columns, entries, layout, kind, symmetry = scipy.io.mminfo(io.BytesIO(text))
-        if symmetry != "general" and rows != columns:
-            raise InputError(
-                f"the header says {symmetry}, but {rows:,} x {columns:,} is not square"
-            )
-        if layout == "array":
-            entries = rows * columns if symmetry == "general" else rows * (rows - 1) // 2
-        if entries > len(text) // 2:
-            raise InputError(
-                f"the header claims {entries:,} entries, but the file has only {len(text):,} bytes"
-            )
-        check_size((rows, columns), entries)
-        _check_entries(text, (layout != "array") * 2 + _VALUES.get(kind, 1))
-        if kind.endswith("integer"):
-            # SciPy would cut 1.5 down to 1.
-            text = re.sub(rb"(?i)(unsigned-)?integer", b"real", text, count=1)
-        return Stored(usable(scipy.io.mmread(io.BytesIO(text))), first_id=1)
+def read_mtx(text: bytes) -> Stored:
+    import scipy.io
+
+    text = text.rstrip() + b"\n"
+    rows, columns, entries, layout, kind, symmetry = scipy.io.mminfo(io.BytesIO(text))
+    if symmetry != "general" and rows != columns:
+        raise InputError(f"the header says {symmetry}, but {rows:,} x {columns:,} is not square")
+    if layout == "array":
+        entries = rows * columns if symmetry == "general" else rows * (rows - 1) // 2
+    if entries > len(text) // 2:
+        raise InputError(
+            f"the header claims {entries:,} entries, but the file has only {len(text):,} bytes"
+        )
+    check_size((rows, columns), entries)
+    _check_entries(text, (layout != "array") * 2 + _VALUES.get(kind, 1))
+    if kind.endswith("integer"):
+        # SciPy would cut 1.5 down to 1.
+        text = re.sub(rb"(?i)(unsigned-)?integer", b"real", text, count=1)
+    return Stored(usable(scipy.io.mmread(io.BytesIO(text))), first_id=1)
 
 
 def _check_entries(text: bytes, fields: int) -> None:

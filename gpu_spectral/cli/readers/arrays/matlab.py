@@ -1,19 +1,32 @@
 """MATLAB files up to version 7."""
 
+import pickle
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
-import scipy.io
-
-from ...errors import InputError, reading
+from ...errors import InputError
 from .stored import Stored, choose
+
+_SCRIPT = Path(__file__).with_name("matlab_process.py")
 
 
 def read_mat(path: Path, name: str | None) -> Stored:
-    with reading("MATLAB"), path.open("rb") as stream:
-        if scipy.io.matlab.matfile_version(stream)[0] == 2:
-            raise InputError("this is a MATLAB 7.3 file. Save it again with save(name, '-v7')")
-        return choose(_flatten(scipy.io.loadmat(stream, simplify_cells=True)), name, 1, [])
+    """In another process, because one wrong byte can crash SciPy's reader."""
+    with path.open("rb") as source, tempfile.TemporaryFile() as result:
+        command = [sys.executable, "-P", str(_SCRIPT)]
+        child = subprocess.run(command, stdin=source, stdout=result, stderr=subprocess.DEVNULL)
+        if child.returncode:
+            raise ValueError("reading it crashed SciPy, so it is damaged or too large for memory")
+        result.seek(0)
+        found, remarks = pickle.load(result)  # the script's own pickle, not the user's
+    if isinstance(found, NotImplementedError) and "7.3" in str(found):
+        raise InputError("this is a MATLAB 7.3 file. Save it again with save(name, '-v7')")
+    if isinstance(found, Exception):
+        raise found
+    return choose(_flatten(found), name, 1, remarks)
 
 
 def _flatten(struct: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -6,21 +6,24 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ...errors import quote, reading
+from ...errors import quote
+from ..table import Table, as_table
 from .stored import Stored, choose
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape", "format", "row", "col", "coords", "offsets")
 
 
-def read_npy(path: Path) -> Stored:
-    with reading(".npy"):
-        return Stored(np.lib.format.open_memmap(path, "r"))
+def read_npy(path: Path) -> Stored | Table:
+    """Records with named fields are a table."""
+    array = np.lib.format.open_memmap(path, "r")
+    names = array.dtype.names
+    return as_table(list(names), [array[name] for name in names]) if names else Stored(array)
 
 
 def read_npz(path: Path, name: str | None) -> Stored:
     variables: dict[str, Any] = {}
     notes = []
-    with reading(".npz"), np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
+    with np.lib.npyio.NpzFile(path.open("rb"), own_fid=True) as archive:
         for key in archive.files:
             try:
                 variables[key] = archive[key]

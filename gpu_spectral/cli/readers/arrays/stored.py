@@ -36,6 +36,9 @@ def usable(matrix: Any) -> Any:
     check_size(matrix.shape, matrix.nnz)
     if hasattr(matrix, "check_format"):
         matrix.check_format(full_check=True)
+        # SciPy skips this test if the last pointer is 0, and would then crash.
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+            raise ValueError("its index pointers decrease")
     return sp.csr_array(matrix)
 
 

@@ -57,7 +57,7 @@ def _parse(body: bytes | memoryview, layout: Layout, block: int) -> _Parsed:
     ragged: list[csv.InvalidRow] = []
 
     def handle(row: csv.InvalidRow) -> str:
-        blank = not row.text.strip(layout.separator + " \t\x1a")
+        blank = not row.text.replace('""', "").strip(layout.separator + " \t\x1a")
         if blank or (is_comment(row.text) and "\n" not in row.text):
             skipped.append(row.number)
             return "skip"

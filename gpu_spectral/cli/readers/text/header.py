@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from ..cells import is_missing, is_number, words
 from .records import Record, split
+from .units import is_units
 
 SOURCE_WORDS = frozenset(["source", "src", "from", "start", "head", "origin", "parent"])
 TARGET_WORDS = frozenset(["target", "dst", "dest", "to", "end", "tail", "destination", "child"])
@@ -84,12 +85,13 @@ def names_endpoints(cells: list[str]) -> bool:
 
 
 def commented_names(lines: list[str], separator: str, width: int) -> list[str] | None:
-    """NumPy and SNAP put the names in the last comment."""
-    last = next((line for line in reversed(lines) if line.strip()), "")
-    if not last.startswith(("#", "%")):
-        return None
-    for text in (last[1:].lstrip(" "), last):
-        for row in split([text], separator):
-            if len(row.cells) == width and 2 * sum(map(is_number, row.cells)) < width:
-                return row.cells
-    return None
+    """NumPy and SNAP put the names in the last comment, unless units follow them."""
+
+    def names_in(line: str) -> list[str] | None:
+        texts = [line[1:].lstrip(" "), line] if line.startswith(("#", "%")) else []
+        found = (row.cells for text in texts for row in split([text], separator))
+        fitting = (cells for cells in found if len(cells) == width)
+        return next((cells for cells in fitting if 2 * sum(map(is_number, cells)) < width), None)
+
+    before, last = map(names_in, ["", "", *filter(str.strip, lines)][-2:])
+    return before if before and last and is_units(last) else last

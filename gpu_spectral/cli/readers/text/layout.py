@@ -4,17 +4,12 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from ...errors import InputError
+from ...errors import counted
 from ..cells import is_missing, is_number
-from .header import (
-    commented_names,
-    could_name,
-    has_numbered_columns,
-    lead,
-    names_endpoints,
-)
+from .header import commented_names, could_name, has_numbered_columns, lead, names_endpoints
 from .records import Record, usual_width
 from .separator import best_split, refuse_lone_column
+from .units import is_rule, is_units
 
 
 @dataclass(frozen=True)
@@ -23,8 +18,10 @@ class Layout:
     names: list[str] | None
     width: int
     start: int  # how many lines lie above the first row
-    titles: int  # how many of them are neither the header, blank nor comments
     cells: list[str]  # a sample
+    notes: list[str]  # on the lines that were passed over
+    is_bare: bool  # whether no header stands above the rows, except in a comment
+    short_lines: list[Record]  # above the rows, of numbers, and of another width
 
 
 def find_layout(lines: list[str], separator: str | None, header: bool | None) -> Layout:
@@ -37,6 +34,7 @@ def find_layout(lines: list[str], separator: str | None, header: bool | None) ->
     rowlike = (row for row in body if (lead(row.cells, numeric) > 0 if numeric else row.filled > 1))
     first = next(rowlike, body[0])
     above = [row for row in filled if row.line < first.line]
+    units = [row for row in above if header is not False and _is_units(row, width, numeric)]
 
     if header is False:
         named = []
@@ -51,36 +49,56 @@ def find_layout(lines: list[str], separator: str | None, header: bool | None) ->
     if header and not named:
         named = [body[0]]
 
-    # Blank lines set a title apart. Below the last of them, the fullest row has the names.
+    names, short_lines = None, []
     if named:
-        block = _block_start(rows, named[-1])
-        # A tie goes to the lower, unless that could be a row with one stray word.
-        named = [row for row in named if row.line >= block]
-        top = max(named[:: -1 if len(numeric) > 1 else 1], key=_distinct_cells)
-        titles = sum(row.line < top.line for row in filled)
-        return _layout(separator, _padded(top, body, width), body, top.end, titles)
-
-    block = _block_start(rows, first)
-    start = min(row.line for row in body if row.line >= block)
-    for row in above:
-        if row.line < start and numeric and 2 * sum(map(is_number, row.cells)) > row.filled:
-            raise InputError(
-                f"line {row.line + 1} has {len(row.cells)} fields, but the rows below have "
-                f"{width}. Complete it, or start it with # if it is not a row"
-            )
-    if is_guess and separator == "," and width == 2:
-        refuse_lone_column(above, first, body)
-    names = None if header is False else commented_names(lines[:start], separator, width)
-    return _layout(separator, names, body, start, sum(row.line < start for row in filled))
-
-
-def _layout(
-    separator: str, names: list[str] | None, body: list[Record], start: int, titles: int
-) -> Layout:
+        top = _fullest(named, rows, units, lower_wins=len(numeric) > 1)
+        names, start = _padded(top, body, width), top.end
+        for row in above:
+            if row.line >= start:
+                if row not in units:
+                    break
+                start = row.end
+    else:
+        start = min(row.line for row in body if row.line >= _block_start(rows, first))
+        if header is not False:
+            names = commented_names(lines[:start], separator, width)
+        short_lines = [row for row in above if row.line < start and numeric and _is_numbers(row)]
+        if is_guess and separator == "," and width == 2:
+            refuse_lone_column(above, first, body)
     if names and re.match(r"[#%]\w", names[0]):
         names = [names[0][1:], *names[1:]]
+    passed = Counter(
+        "units row" if row in units else "count line" if row in short_lines else "title line"
+        for row in filled
+        if row.line < start and not (named and row is top)
+    )
+    notes = [f"skipped {counted(count, kind)}" for kind, count in passed.items()]
     cells = [cell for row in body if row.line >= start for cell in row.cells]
-    return Layout(separator, names, len(body[0].cells), start, titles, cells)
+    return Layout(separator, names, width, start, cells, notes, not named, short_lines)
+
+
+def _fullest(
+    named: list[Record], rows: list[Record], units: list[Record], lower_wins: bool
+) -> Record:
+    """Blank lines set a title apart. Below the last of them, the fullest row has the names.
+
+    A tie goes to the lower, unless that could be a row with one stray word.
+    """
+    block = _block_start(rows, named[-1])
+    named = [row for row in named if row.line >= block]
+    # Names may look like units, as t and m do, so the upper row is the last to be ruled out.
+    plain = [row for row in named if row not in units or (row is named[0] and not lower_wins)]
+    return max(plain[:: -1 if lower_wins else 1] or named[:1], key=_distinct_cells)
+
+
+def _is_units(row: Record, width: int, numeric: list[int]) -> bool:
+    if is_rule(row.cells, has_text=len(numeric) < width):
+        return True
+    return is_units([row.cells[at] for at in numeric] if len(row.cells) == width else row.cells)
+
+
+def _is_numbers(row: Record) -> bool:
+    return 2 * sum(map(is_number, row.cells)) > row.filled
 
 
 def _is_numeric(rows: list[Record], column: int) -> bool:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pyarrow.compute as pc
 
-from ...errors import InputError, counted
+from ...errors import InputError
 from ..cells import decimal_mark
 from ..table import Table
 from .body import parse_body
+from .counts import check_short_lines, starts_with_counts
 from .layout import find_layout
 from .records import first_lines
 from .rows import real_rows, swallowing_row, with_missing_rows
@@ -20,14 +21,6 @@ _CLOSING_COMMENT = re.compile(rb"(?m)^([-+.\d][-+.\deE \t,]*?)[ \t]+# .*$")
 _EDGE_COMMENT = re.compile(rb'(?m)^([^\s,;|"]+(?:[ \t]+[^\s,;|"#]+){1,2})[ \t]+# [^,;|\t\n]*$')
 
 
-def without_attributes(data: bytes) -> bytes:
-    """NetworkX ends each edge with a dictionary, of which only the weight matters."""
-    if not data.endswith(b"}\n"):
-        return data
-    weighted = b"'weight':" in data
-    return _ATTRIBUTES.sub(lambda found: b" " + (found[1] or b"1") if weighted else b"", data)
-
-
 @dataclass(frozen=True)
 class Dialect:
     """What the user has said about a text file. None leaves it to be worked out."""
@@ -35,14 +28,11 @@ class Dialect:
     separator: str | None = None
     decimal: str | None = None
     header: bool | None = None
-    encoding: str = "utf-8"
 
 
 def parse_table(data: bytes, dialect: Dialect, is_graph: bool) -> Table:
     """Every cell stays text, so that ids keep their spelling and a stray word keeps its line."""
-    if b"#" in data and (b" # " in data or b"\t# " in data):
-        data = _CLOSING_COMMENT.sub(rb"\1", data)
-        data = _EDGE_COMMENT.sub(rb"\1", data) if is_graph else data
+    data = _without_endings(data, is_graph)
     lines = first_lines(data)
     layout = find_layout([line.decode() for line in lines], dialect.separator, dialect.header)
     offset = sum(len(line) + 1 for line in lines[: layout.start])
@@ -51,7 +41,7 @@ def parse_table(data: bytes, dialect: Dialect, is_graph: bool) -> Table:
         data = with_missing_rows(data, offset, layout)
     columns, skipped = parse_body(data, offset, layout, block)
 
-    notes = [f"skipped {counted(layout.titles, 'title line')}"] if layout.titles else []
+    notes = list(layout.notes)
     kept = real_rows(columns, layout, notes)
     if not len(kept):
         raise InputError("the file has a header but no rows")
@@ -74,6 +64,10 @@ def parse_table(data: bytes, dialect: Dialect, is_graph: bool) -> Table:
         raise InputError(
             f"{locate(swallowing)} opens a quote that runs over the rows below. Close or remove it"
         )
+    check_short_lines(layout, columns, is_graph)
+    if dialect.header is None and layout.is_bare and starts_with_counts(columns, locate, is_graph):
+        notes.append(f"took {locate(0)} for the counts of what follows")
+        columns, kept = [column[1:] for column in columns], kept[1:]
     decimal = dialect.decimal or decimal_mark(layout.cells)
     if decimal == ",":
         notes.append("decimal commas")
@@ -81,4 +75,17 @@ def parse_table(data: bytes, dialect: Dialect, is_graph: bool) -> Table:
         decimal = "."
     names = layout.names or [""] * layout.width
     has_header = True if layout.names else dialect.header
+    if not has_header:
+        notes.append("no header")
     return Table(names, columns, len(kept), None, locate, decimal, has_header, notes=notes)
+
+
+def _without_endings(data: bytes, is_graph: bool) -> bytes:
+    """A row may end in a comment, and NetworkX ends an edge with a dictionary, with its weight."""
+    if is_graph and data.endswith(b"}\n"):
+        weighted = b"'weight':" in data
+        data = _ATTRIBUTES.sub(lambda found: b" " + (found[1] or b"1") if weighted else b"", data)
+    if b"#" in data and (b" # " in data or b"\t# " in data):
+        data = _CLOSING_COMMENT.sub(rb"\1", data)
+        data = _EDGE_COMMENT.sub(rb"\1", data) if is_graph else data
+    return data
