@@ -1,4 +1,4 @@
-"""All points within a distance of each query. A run of queries walks the tree together."""
+"""All points within a distance of each query. A team of runs of queries walks the tree together."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from ...protocol import LEAF_ROWS, Array, KdTree, Norm
 from .. import threads
 from ..jit import inline, kernel
 from ..search.direct import by_cells
+from ..search.walk import runs_in_team
 from ..simd import X32, absolute, at, load, lowest_lane, maximum, splat, store, zeros
 
 _DEEPEST = 33
@@ -58,6 +59,7 @@ def _walk(
     queries: Array,
     runs: Array,
     is_self: bool,
+    team_runs: int,
     limits: Array,
     manhattan: bool,
     slots: Array,
@@ -67,46 +69,54 @@ def _walk(
     """Advance each query's slot by its count, writing to `ids` and `distances` unless empty."""
     cells, point_ids, low, high = tree
     first_cell, found = len(low) // 2, np.empty(LEAF_ROWS)
-    stack = np.empty((_DEEPEST, 3), np.int64)
-    for run in range(start, stop):
-        base, depth = run * LEAF_ROWS, 1
-        everyone = (1 << min(LEAF_ROWS, len(queries) - base)) - 1
-        stack[0, 0], stack[0, 1], stack[0, 2] = 1, first_cell, everyone
+    stack = np.empty((_DEEPEST, 3), np.int64)  # a node, its cells, and a mask of the team's runs
+    lanes = np.empty((_DEEPEST, team_runs), np.int64)  # each run's active queries, by level
+    for leader in range(start * team_runs, stop * team_runs, team_runs):
+        size, depth = min(team_runs, len(runs) - leader), 1
+        stack[0, 0], stack[0, 1], stack[0, 2] = 1, first_cell, (1 << size) - 1
+        lanes[lowest_lane(first_cell) + 1] = (1 << LEAF_ROWS) - 1
         while depth:  # each node is pushed at most once
             depth -= 1
-            node, span, active = stack[depth, 0], stack[depth, 1], stack[depth, 2]
-            first = (node * span - first_cell) * LEAF_ROWS
+            node, span, waiting = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+            first, level, going_on = (node * span - first_cell) * LEAF_ROWS, lowest_lane(span), 0
             rows = min(span * LEAF_ROWS, len(point_ids) - first)
-            if is_self and first + rows <= base:
-                continue
-            holds_run = is_self and first <= base
-            near, far = _to_box(runs, run, low, high, node, manhattan)
-            active &= near < load(limits, base, X32)
-            enclosing = 0 if len(ids) or holds_run else active & (far < load(limits, base, X32))
-            active &= ~enclosing
-            while enclosing:
-                slots[base + lowest_lane(enclosing)] += rows
-                enclosing &= enclosing - 1
-            if active and span > 1:
+            while waiting:
+                member = lowest_lane(waiting)
+                waiting &= waiting - 1
+                base = (leader + member) * LEAF_ROWS
+                if is_self and first + rows <= base:
+                    break
+                holds_run, own_limits = is_self and first <= base, load(limits, base, X32)
+                near, far = _to_box(runs, leader + member, low, high, node, manhattan)
+                active = lanes[level + 1, member] & (near < own_limits)
+                enclosing = 0 if len(ids) or holds_run else active & (far < own_limits)
+                active &= ~enclosing
+                while enclosing:
+                    slots[base + lowest_lane(enclosing)] += rows
+                    enclosing &= enclosing - 1
+                if span > 1:
+                    lanes[level, member] = active
+                    going_on |= int(active != 0) << member
+                    continue
+                while active:
+                    query = base + lowest_lane(active)
+                    active &= active - 1
+                    limit = splat(limits[query], X32)
+                    summed = _to_cell(queries, query, cells, node - first_cell, limit, manhattan)
+                    hits, slot = (summed < limit) & ((1 << rows) - 1), slots[query]
+                    hits &= -2 << (query - base) if holds_run else -1
+                    store(found, 0, summed)
+                    while hits:
+                        if len(ids):
+                            ids[slot] = at(point_ids, first + lowest_lane(hits))
+                        if len(distances):
+                            distances[slot] = at(found, lowest_lane(hits))
+                        hits, slot = hits & (hits - 1), slot + 1
+                    slots[query] = slot
+            if going_on:
                 for child in (2 * node + 1, 2 * node):
-                    stack[depth, 0], stack[depth, 1], stack[depth, 2] = child, span // 2, active
+                    stack[depth, 0], stack[depth, 1], stack[depth, 2] = child, span // 2, going_on
                     depth += 1
-                continue
-            while active:
-                query = base + lowest_lane(active)
-                active &= active - 1
-                limit = splat(limits[query], X32)
-                summed = _to_cell(queries, query, cells, node - first_cell, limit, manhattan)
-                hits, slot = (summed < limit) & ((1 << rows) - 1), slots[query]
-                hits &= -2 << (query - base) if holds_run else -1
-                store(found, 0, summed)
-                while hits:
-                    if len(ids):
-                        ids[slot] = at(point_ids, first + lowest_lane(hits))
-                    if len(distances):
-                        distances[slot] = at(found, lowest_lane(hits))
-                    hits, slot = hits & (hits - 1), slot + 1
-                slots[query] = slot
 
 
 def _run(tree: KdTree, queries: Array | None, limits: Array, norm: Norm, *outputs: Array) -> None:
@@ -114,9 +124,10 @@ def _run(tree: KdTree, queries: Array | None, limits: Array, norm: Norm, *output
     parts = cells, tree.ids, tree.low, tree.high
     asking = (tree.points, cells, True) if queries is None else (queries, by_cells(queries), False)
     work = len(limits) * (500 + tree.points.size / 16)
-    limits = np.concatenate([limits, np.zeros(-len(limits) % LEAF_ROWS)])
-    runs = len(limits) // LEAF_ROWS
-    threads.run(_walk, runs, work, parts, *asking, limits, norm == "manhattan", *outputs)
+    limits = np.concatenate([limits, np.zeros(-len(limits) % LEAF_ROWS)])  # which nothing is under
+    team_runs = runs_in_team(tree, runs := len(limits) // LEAF_ROWS)
+    arguments = parts, *asking, team_runs, limits, norm == "manhattan", *outputs
+    threads.run(_walk, -(-runs // team_runs), work, *arguments)
 
 
 def count_within(tree: KdTree, queries: Array | None, limits: Array, norm: Norm) -> Array:
