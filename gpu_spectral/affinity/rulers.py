@@ -43,12 +43,15 @@ class Ruler(ABC):
             least[rows], nodes[rows] = least_entries(self.backend, close, k)
         return least, nodes
 
+    def is_within(self, data: Array | Csr, radius: float) -> Array:
+        return self.distances(data) < radius
+
     def within(self, data: Array | Csr, radius: float) -> Csr:
         """A 1 wherever the distance is strictly less than the radius."""
         backend, xp = self.backend, self.backend.xp
         indptr, pieces, count = xp.zeros(data.shape[0] + 1, "int64"), [], 0
         for rows, band in bands(backend, data, self.size):
-            found = xp.flatnonzero(self.distances(band) < radius)
+            found = xp.flatnonzero(self.is_within(band, radius))
             ends = xp.arange(1, band.shape[0] + 1) * self.size
             indptr[1:][rows] = count + xp.searchsorted(found, ends)
             require_edges(backend, count := count + len(found))
@@ -101,24 +104,6 @@ class DenseRuler(Ruler):
         measured, nodes = self.index.query(self.coordinates(data), k)
         return self.space.distances(self.backend, measured), nodes
 
-    @property
-    def norm_unit(self) -> tuple[float, int]:
-        """(unit, power) such that the space's norm is (unit · distance)^power."""
-        metric, scale = self.space.metric, self.space.scale
-        if metric == "euclidean":
-            return scale, 2
-        return {"cosine": 2.0, "sqeuclidean": scale * scale, "manhattan": scale}[metric], 1
-
-    def norm_limit(self, radius: float) -> float:
-        """The least value of the norm whose distance is not less than the radius."""
-        unit, power = self.norm_unit
-        scaled = unit * radius
-        if power == 1:
-            return scaled
-        square = scaled * scaled
-        nearby = math.nextafter(square, 0), square, math.nextafter(square, math.inf)
-        return next((limit for limit in nearby if math.sqrt(limit) >= scaled), square)
-
     def in_cell_order(self) -> tuple["DenseRuler", Array]:
         """The ruler with near nodes numbered together, and the node that each of them was."""
         tree = self.index.tree
@@ -131,7 +116,7 @@ class DenseRuler(Ruler):
         return self.index.tree
 
     def within(self, data: Array | Csr, radius: float) -> Csr:
-        queries, limit = self.coordinates(data), self.norm_limit(radius)
+        queries, limit = self.coordinates(data), self.space.norm_limit(radius)
         if scan_pays(self.index, queries, limit):
             return scan_within(self.index, queries, limit)
         return walk_within(self.backend, self.cells, queries, limit, self.space.norm)
@@ -141,7 +126,7 @@ class DenseRuler(Ruler):
 
         The nodes may be renumbered first, so this also gives the results of `in_cell_order`.
         """
-        limit = self.norm_limit(radius)
+        limit = self.space.norm_limit(radius)
         if scan_pays(self.index, self.points, limit):
             return replace(self), None, scan_within(self.index, None, limit)
         ordered, order = self.in_cell_order()
@@ -161,9 +146,13 @@ class SparseRuler(Ruler):
         return self.index.points.shape[0]
 
     def distances(self, data: Array | Csr) -> Array:
-        space = self.index.space
-        measured = self.index.distances(sparse_points(self.backend, space, data))
-        return space.distances(self.backend, measured)
+        return self.index.space.distances(self.backend, self._measured(data))
+
+    def is_within(self, data: Array | Csr, radius: float) -> Array:
+        return self._measured(data) < self.index.space.norm_limit(radius)
+
+    def _measured(self, data: Array | Csr) -> Array:
+        return self.index.distances(sparse_points(self.backend, self.index.space, data))
 
 
 def as_dense(backend: Backend, data: Array | Csr) -> Array:

@@ -40,6 +40,24 @@ class Space:
     def norm(self) -> Norm:
         return "manhattan" if self.metric == "manhattan" else "sqeuclidean"
 
+    @property
+    def norm_unit(self) -> tuple[float, int]:
+        """(unit, power) such that the norm is (unit · distance)^power."""
+        scale = self.scale
+        if self.metric == "euclidean":
+            return scale, 2
+        return {"cosine": 2.0, "sqeuclidean": scale * scale, "manhattan": scale}[self.metric], 1
+
+    def norm_limit(self, radius: float) -> float:
+        """The least value of the norm whose distance is not less than the radius."""
+        unit, power = self.norm_unit
+        scaled = unit * radius
+        if power == 1:
+            return scaled
+        square = scaled * scaled
+        nearby = math.nextafter(square, 0), square, math.nextafter(square, math.inf)
+        return next((limit for limit in nearby if math.sqrt(limit) >= scaled), square)
+
     def points(self, backend: Backend, data: Array, rows: Array | None = None) -> Array:
         """The chosen rows of dense data, in this space's coordinates."""
         if self.metric != "cosine":

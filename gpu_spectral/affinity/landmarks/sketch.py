@@ -20,7 +20,8 @@ def sketch(backend: Backend, points: Array) -> Array:
     squares = xp.maximum(row_dots(backend, points, points), float(xp.finfo(dtype).tiny))[:, None]
     along = blocks.random(len(points), SKETCH_COLUMNS - 1, 0, dtype) - 0.5
     for sizes in xp.sqrt(squares), squares:
-        if (basis := orthonormalize(backend, blocks.matmul(points.T, along / sizes))) is None:
+        basis: Array = orthonormalize(backend, blocks.matmul(points.T, along / sizes))
+        if basis is None:
             return xp.zeros((len(points), 1), dtype)  # the rows are all equal
         along = blocks.matmul(points, basis)
     points -= blocks.matmul(along, basis.T)
