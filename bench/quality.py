@@ -13,13 +13,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.optimize import linear_sum_assignment
 from sklearn import cluster
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
-from sklearn.metrics.cluster import contingency_matrix
 
 import gpu_spectral as gs
+from bench.scores import accuracy
 from bench.workloads import load
 
 FAMILIES = ("shapes", "points", "documents", "graphs")
@@ -92,9 +91,7 @@ class Capped:
 def scores(truth, labels):
     """The adjusted Rand index and the accuracy under the best matching, on the labelled rows."""
     truth, labels = truth[truth >= 0], labels[truth >= 0]
-    table = contingency_matrix(truth, labels)
-    matched = table[linear_sum_assignment(table, maximize=True)].sum()
-    return adjusted_rand_score(truth, labels), matched / len(truth)
+    return adjusted_rand_score(truth, labels), accuracy(truth, labels)
 
 
 def measure(method, family, data, truth, options, capped):

@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+NEIGHBORS = {"affinity": "nearest_neighbors", "n_neighbors": 10}
+
 
 def load(root, kind, name):
     """A stored set: kind is points, shapes, documents or graphs. Label -1 is not scored."""

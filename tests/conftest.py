@@ -7,7 +7,7 @@ import pytest
 
 from gpu_spectral.backends import cuda, get_backend
 from gpu_spectral.backends.cuda import availability
-from tests.emulation import executor, standin
+from tests.emulation import gxx, standin
 from tests.emulation.machine import machine
 from tests.emulation.toolchain import unavailable
 
@@ -33,7 +33,7 @@ def cupy():
 
         yield cupy
         return
-    if reason := executor.why_unavailable():
+    if reason := gxx.why_unavailable():
         unavailable(reason)
     machine.restart()
     with pytest.MonkeyPatch.context() as patch:

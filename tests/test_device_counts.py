@@ -14,8 +14,10 @@ from scipy.sparse.csgraph import laplacian
 
 import gpu_spectral as gs
 from bench import workloads
-from bench.floors import estimate
-from bench.gpu_cases import CASES, NEIGHBORS, to_cupy
+from bench.floors.estimate import estimate
+from bench.gpu.cases import CASES
+from bench.gpu.inputs import to_cupy
+from bench.workloads import NEIGHBORS
 from gpu_spectral.backends import get_backend
 from tests.test_device_fit import MOST_CALLS, MOST_WAITS, blobs, communities
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bench.ceilings import CALL_SECONDS, H100, Work
-from bench.costs import Costs
-from bench.floors import estimate
-from bench.gpu_cases import CASES, to_cupy
-from bench.recording import intercepting
+from bench.floors.ceilings import CALL_SECONDS, H100, Work
+from bench.floors.costs import Costs
+from bench.floors.estimate import estimate
+from bench.floors.recording import intercepting
+from bench.gpu.cases import CASES
+from bench.gpu.inputs import to_cupy
 from gpu_spectral.backends import CPU, Csr, get_backend
 from tests.test_device_counts import EMULATED
 

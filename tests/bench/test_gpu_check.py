@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from bench import gpu_check
-from bench.steps import Command, SharedRun, wait_for
+from bench.gpu_check import command as gpu_check
+from bench.gpu_check import sanitizers
+from bench.gpu_check.steps import Command, SharedRun, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The GPU check needs Linux")
 
@@ -92,12 +93,12 @@ _OVERRUN = "..========= Invalid __global__ write of size 4 bytes\n=========     
     ],
 )
 def test_sanitizer_verdicts(counts, log, verdict):
-    assert gpu_check.sanitizer_verdict({"counts": counts}, _BANNER + log)["verdict"] == verdict
+    assert sanitizers.sanitizer_verdict({"counts": counts}, _BANNER + log)["verdict"] == verdict
 
 
 def test_races_are_sought_in_the_packages_kernels_by_their_mangled_names():
-    assert "--kernel-name=kns=_Z9walk_tree" in gpu_check.sanitizer_command("tool", "racecheck")
-    assert not any("kns" in part for part in gpu_check.sanitizer_command("tool", "memcheck"))
+    assert "--kernel-name=kns=_Z9walk_tree" in sanitizers.sanitizer_command("tool", "racecheck")
+    assert not any("kns" in part for part in sanitizers.sanitizer_command("tool", "memcheck"))
 
 
 @pytest.fixture

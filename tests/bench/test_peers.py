@@ -8,8 +8,9 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from bench import workloads
-from bench.gpu_cases import CASES, stored_input
-from bench.peers.process import PeerProcess, pipeline_of
+from bench.gpu.cases import CASES
+from bench.gpu.inputs import stored_input
+from bench.gpu.peers.process import PeerProcess, pipeline_of
 from tests.conftest import has_gpu
 
 _NARROW = partial(workloads.embeddings, dim=40, k=3)

@@ -1,16 +1,14 @@
-"""The stand-in for `cupy.ndarray` and its functions: NumPy, refusing what a GPU would get wrong."""
+"""The stand-in for `cupy.ndarray`: NumPy, refusing what a GPU would get wrong."""
 
-import operator
 from types import SimpleNamespace
 
 import numpy as np
 
-from . import allowed
+from .differences import convert
 from .machine import Allocation, Device, machine
 
 SCALARS = (bool, int, float, np.generic)
 DLPACK_CUDA = 2
-LEAST_NORMAL = np.finfo(np.float32).tiny
 
 
 def allocate(values):
@@ -71,162 +69,6 @@ def run(name, function, arguments, keywords, waits=False):
     return result
 
 
-def flushed(value):
-    """CuPy compiles its operations so that subnormal float32 values count as zero."""
-    if isinstance(value, np.ndarray) and value.dtype == np.float32:
-        is_lost = (np.abs(value) < LEAST_NORMAL) & (value != 0)
-        if is_lost.any():
-            return np.where(is_lost, value * 0, value)
-    return value
-
-
-def elementwise(function):
-    """As CuPy computes it: with no subnormal float32 values, and into rows whatever the input."""
-
-    def compute(*operands, out=None, **keywords):
-        result = np.asarray(function(*map(flushed, operands), out=out, order="C", **keywords))
-        if (kept := flushed(result)) is not result:
-            result[...] = kept
-        return result
-
-    return compute
-
-
-def convert(values, dtype, order, copy):
-    result = values.astype(dtype, order, copy=copy)
-    if result.dtype == values.dtype:
-        return result
-    result[...] = flushed(flushed(values).astype(dtype))
-    return result
-
-
-def dirty(values):
-    values.ravel(order="K").view(np.uint8)[:] = 0xFF
-    return values
-
-
-def cumsum(a, axis=None, dtype=None, out=None):
-    result = np.cumsum(a, axis, dtype, out)
-    if axis is None and result.dtype.kind == "f":
-        raise TypeError("A float cumsum with no axis goes to CUB, and varies from run to run.")
-    return result
-
-
-def stable(function):
-    def sort(a, axis=-1, kind=None):
-        if kind not in (None, "stable"):
-            raise ValueError("CuPy sorts only with kind=None or 'stable'.")
-        return function(a, axis, "stable")
-
-    return sort
-
-
-def partition(a, kth, axis=-1):
-    if not isinstance(kth, int):
-        raise TypeError("CuPy's partition takes a NumPy integer for a sequence.")
-    return np.partition(a, kth, axis)
-
-
-def lexsort(keys):
-    if not isinstance(keys, np.ndarray):
-        raise TypeError("CuPy's lexsort takes one stacked array.")
-    return np.lexsort(keys)
-
-
-def by_columns(function):
-    """For results that CuPy may lay out by columns, which a kernel must not take as they are."""
-
-    def reordered(*arguments, **keywords):
-        result = function(*arguments, **keywords)
-        if isinstance(result, tuple):
-            return tuple(np.asarray(part, order="F") for part in result)
-        return np.asarray(result, order="F")
-
-    return reordered
-
-
-def argsort(a, axis=-1, kind=None):
-    result = stable(np.argsort)(a, axis, kind)
-    return result if axis in (None, -1, a.ndim - 1) else np.asfortranarray(result)
-
-
-# Where CuPy's behaviour is not NumPy's.
-DIFFERENT = {
-    **{
-        f"linalg.{name}": by_columns(getattr(np.linalg, name))
-        for name in ("eigh", "inv", "qr", "solve", "svd")
-    },
-    "argsort": argsort,
-    "einsum": by_columns(np.einsum),
-    "sort": stable(np.sort),
-    "cumsum": cumsum,
-    "lexsort": lexsort,
-    "partition": partition,
-    "empty": lambda shape, dtype=float: dirty(np.empty(shape, dtype)),
-    "empty_like": lambda a, dtype=None: dirty(np.empty_like(a, dtype)),
-}
-# Parameters that CuPy wants as device arrays, and those that it wants as plain numbers.
-ARRAY_PARAMETERS = {"b", "a2", "test_elements"}
-NUMBER_PARAMETERS = {"shape", "axis", "kth", "minlength", "start", "stop", "step", "N", "num"}
-
-
-def make_function(name):
-    function = DIFFERENT.get(name) or operator.attrgetter(name)(np)
-    positional, _, by_keyword = (part.split() for part in allowed.FUNCTIONS[name].partition("*"))
-    waits = name in allowed.WAITS or (name.startswith("linalg.") and name != "linalg.norm")
-
-    def checked(*arguments, **keywords):
-        if positional == ["..."]:
-            given = {"a": [x for x in arguments if not isinstance(x, str)], **keywords}
-            known = {"a", "out" if name == "matmul" else "optimize"}
-        else:
-            given = dict(zip(positional, arguments, strict=False)) | keywords
-            known = {*positional, *by_keyword}
-            if len(arguments) > len(positional):
-                raise TypeError(f"Too many arguments for the stand-in's {name}.")
-        if unknown := set(given) - known:
-            raise TypeError(f"The stand-in's {name} does not take {unknown}: see allowed.py.")
-        for i, (key, value) in enumerate(given.items()):
-            parts = value if isinstance(value, list | tuple) else [value]
-            on_device = [isinstance(part, ndarray) for part in parts]
-            needs_array = key in ARRAY_PARAMETERS or (i == 0 and name not in allowed.CREATORS)
-            takes_list = key == "tup" or positional == ["..."]
-            if needs_array and not (all(on_device) and (takes_list or parts is not value)):
-                raise TypeError(f"{name}: `{key}` must be on the device, not {type(value)}.")
-            if key in NUMBER_PARAMETERS and any(on_device):
-                raise TypeError(f"{name}: `{key}` must be a plain number.")
-        if name == "searchsorted" and not isinstance(given["v"], ndarray | int | float):
-            raise TypeError("searchsorted: `v` must be on the device, or a Python number.")
-        reads_back = isinstance(given.get("repeats"), ndarray)
-        reads_back |= name == "where" and len(given) == 1
-        return run(name, function, arguments, keywords, waits or reads_back)
-
-    return checked
-
-
-class Ufunc:
-    def __init__(self, name):
-        self.name, self.function = name, getattr(np, name)
-
-    def __call__(self, *operands, out=None, dtype=None, casting="same_kind"):
-        for value in operands:
-            operand(value)
-        keywords = {"out": out} if out is not None else {}
-        if len(operands) > self.function.nin:
-            operands, keywords = operands[:-1], {"out": operands[-1]}
-        keywords |= {"dtype": dtype, "casting": casting}
-        return run(self.name, elementwise(self.function), operands, keywords)
-
-    def at(self, array, index, values):
-        if self.name not in ("add", "maximum", "minimum"):
-            raise NotImplementedError(f"The stand-in has no {self.name}.at.")
-        # On floats, add.at varies between runs, and the other two round float64 to float32.
-        if array.dtype.itemsize < 4 or array.dtype.kind == "f":
-            raise TypeError(f"CuPy's {self.name}.at on {array.dtype} is missing or inexact.")
-        machine.call(f"{self.name}.at")
-        self.function.at(unwrap(array), prepare_index(index)[0], operand(values))
-
-
 def prepare_index(index):
     """A NumPy index, and whether it gathers. NumPy refuses indices that CuPy would wrap."""
     parts, gathers = [], False
@@ -243,6 +85,8 @@ def prepare_index(index):
 
 
 class ndarray:
+    """functions.py adds the operators, and the methods that are functions too."""
+
     __array_priority__ = 100
     __hash__ = None
 
@@ -312,11 +156,6 @@ class ndarray:
 
     def __array__(self, dtype=None, copy=None):
         raise TypeError("Implicit conversion to a NumPy array is not allowed. Use `.get()`.")
-
-    def __array_ufunc__(self, ufunc, method, *operands, **keywords):
-        if method != "__call__" or ufunc.__name__ not in UFUNCS:
-            return NotImplemented
-        return UFUNCS[ufunc.__name__](*operands, **keywords)
 
     def __reduce__(self):
         raise TypeError("A pickled device array would not load where there is no GPU.")
@@ -392,12 +231,6 @@ class ndarray:
             if not np.array_equal(stored, np.broadcast_to(value, stored.shape), equal_nan=True):
                 raise ValueError("On a GPU, any of the values sent to a repeated index may win.")
 
-    def __matmul__(self, other):
-        return FUNCTIONS["matmul"](self, other)
-
-    def __rmatmul__(self, other):
-        return FUNCTIONS["matmul"](other, self)
-
 
 def asarray(a, dtype=None, order=None):
     if not isinstance(a, ndarray) and hasattr(a, "__cuda_array_interface__"):
@@ -409,48 +242,3 @@ def asarray(a, dtype=None, order=None):
     values = np.array(a, dtype, order=order or "K")
     machine.copy_to_device(values)
     return allocate(values)
-
-
-def array(obj, dtype=None):
-    result = asarray(obj, dtype)
-    return result.copy("K") if result is obj else result
-
-
-def asnumpy(a):
-    return a.get() if isinstance(a, ndarray) else np.asarray(a)
-
-
-def from_dlpack(array):
-    kind, index = array.__dlpack_device__()
-    if kind != DLPACK_CUDA:
-        raise BufferError("CuPy is built against CUDA, different from the array's backend.")
-    if index != machine.current.device:
-        raise BufferError("The array must be taken over while its own device is current.")
-    source = array.__dlpack__(stream=1)
-    return ndarray(source._values, source._memory)
-
-
-FUNCTIONS = {name: make_function(name) for name in allowed.FUNCTIONS}
-UFUNCS = {name: Ufunc(name) for name in allowed.UFUNCS.split()}
-
-
-def define_operators():
-    comparisons = {"lt": "less", "le": "less_equal", "gt": "greater", "ge": "greater_equal"}
-    others = {"eq": "equal", "ne": "not_equal", "neg": "negative", "abs": "abs", "invert": "invert"}
-    arithmetic = {
-        **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide"},
-        **{"floordiv": "floor_divide", "mod": "remainder", "pow": "power"},
-        **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
-        **{"lshift": "left_shift", "rshift": "right_shift"},
-    }
-    for symbol, name in (comparisons | others | arithmetic).items():
-        ufunc = UFUNCS[name]
-        setattr(ndarray, f"__{symbol}__", lambda *operands, ufunc=ufunc: ufunc(*operands))
-        if symbol in arithmetic:
-            setattr(ndarray, f"__r{symbol}__", lambda a, b, ufunc=ufunc: ufunc(b, a))
-            setattr(ndarray, f"__i{symbol}__", lambda a, b, ufunc=ufunc: ufunc(a, b, out=a))
-    for name in allowed.METHODS.split():
-        setattr(ndarray, name, FUNCTIONS[name])
-
-
-define_operators()

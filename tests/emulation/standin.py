@@ -9,8 +9,9 @@ import numpy as np
 
 from gpu_spectral.backends.cuda.launch import read_source
 
-from . import allowed, arrays, sparse
-from .executor import KernelError, Library
+from . import allowed, arrays, functions, sparse
+from .executor import Library
+from .gxx import KernelError
 from .machine import DEVICE_COUNT, Device, MemoryHook, OutOfMemoryError, Stream, machine
 from .toolchain import declared_kernels
 
@@ -93,9 +94,15 @@ def build_modules():
         used_bytes=lambda: machine.used_bytes,
         get_limit=lambda: 0,
     )
-    functions = {name: f for name, f in arrays.FUNCTIONS.items() if "." not in name}
-    linalg = {name.split(".")[1]: f for name, f in arrays.FUNCTIONS.items() if "." in name}
-    by_hand = ("array", "asarray", "asnumpy", "from_dlpack", "ndarray")
+    plain = {name: f for name, f in functions.FUNCTIONS.items() if "." not in name}
+    linalg = {name.split(".")[1]: f for name, f in functions.FUNCTIONS.items() if "." in name}
+    by_hand = (
+        arrays.asarray,
+        arrays.ndarray,
+        functions.array,
+        functions.asnumpy,
+        functions.from_dlpack,
+    )
     cupy = module(
         "cupy",
         __version__="14.2.0",
@@ -103,9 +110,9 @@ def build_modules():
         linalg=module("cupy.linalg", **linalg),
         RawModule=RawModule,
         get_default_memory_pool=lambda: pool,
-        **functions,
-        **arrays.UFUNCS,
-        **{name: getattr(arrays, name) for name in by_hand},
+        **plain,
+        **functions.UFUNCS,
+        **{item.__name__: item for item in by_hand},
         **{name: getattr(np, name) for name in allowed.CONSTANTS.split()},
     )
     matrices = module("cupyx.scipy.sparse", **{item.__name__: item for item in sparse.PUBLIC})

@@ -7,8 +7,9 @@ import pytest
 
 from gpu_spectral.backends.cuda.launch import read_source
 
-from . import executor
-from .executor import KernelError, Library
+from . import gxx
+from .executor import Library
+from .gxx import KernelError
 from .toolchain import unavailable
 
 SOURCE = """
@@ -69,7 +70,7 @@ NAMES += ("reverse<0>", "reverse<1>", "reverse<2>", "product<true>", "product<fa
 
 @pytest.fixture(scope="module", params=["native", "portable"])
 def kernels(request):
-    if reason := executor.why_unavailable():
+    if reason := gxx.why_unavailable():
         unavailable(reason)
     source = read_source("common.cuh") + read_source("ptx.cuh") + SOURCE
     return Library(source, NAMES, portable=request.param == "portable").kernels

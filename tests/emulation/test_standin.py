@@ -13,7 +13,7 @@ from gpu_spectral.backends.cuda import launch
 from gpu_spectral.backends.cuda.availability import _PROBE
 
 from . import allowed, arrays, standin
-from .executor import KernelError
+from .gxx import KernelError
 from .toolchain import declared_kernels, unavailable
 
 

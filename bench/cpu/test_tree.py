@@ -1,21 +1,20 @@
 """The divisive tree's accuracy on documents and on a generated table, and its growth in time.
 
-pytest bench/test_tree.py --data FOLDER --benchmark-disable
+pytest bench/cpu/test_tree.py --data FOLDER --benchmark-disable
 """
 
 from functools import partial
 
 import numpy as np
 import pytest
-from scipy.optimize import linear_sum_assignment
 from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
-from sklearn.metrics.cluster import contingency_matrix
 
 import gpu_spectral as gs
 from bench import workloads
-from bench.test_cpu import measure
+from bench.cpu.fits import measure
+from bench.scores import accuracy
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")
 
@@ -30,12 +29,6 @@ DOCUMENTS = [
     "reuters_r8",
 ]
 SEEDS = 5
-
-
-def accuracy(truth, labels):
-    """The share of rows that are right under the best one-to-one matching of labels."""
-    counts = contingency_matrix(truth, labels)
-    return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(truth)
 
 
 def mean_scores(estimator, X, y, seed):

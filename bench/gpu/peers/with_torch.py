@@ -3,7 +3,7 @@
 import scipy.sparse
 import torch
 
-from bench.peers.kmeans import kmeans
+from bench.gpu.peers.kmeans import kmeans
 
 _TILE_ENTRIES = 2**28
 _TF32_COLUMNS = 32

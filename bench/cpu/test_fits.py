@@ -1,6 +1,6 @@
 """Whole fits on the CPU, beside scikit-learn's fastest solver that gets the right answer.
 
-pytest bench/test_cpu.py --data FOLDER --benchmark-disable
+pytest bench/cpu/test_fits.py --data FOLDER --benchmark-disable
 """
 
 import tracemalloc
@@ -16,9 +16,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
 from bench import workloads
-from bench.isolated import run_isolated
+from bench.cpu.fits import measure, ours
+from bench.cpu.isolated import run_isolated
+from bench.workloads import NEIGHBORS
 
-NEIGHBORS = {"affinity": "nearest_neighbors", "n_neighbors": 10}
 ARI_SLACK = 0.02
 
 
@@ -56,11 +57,6 @@ CASES = {
 }
 
 
-def ours(X, estimator=gs.SpectralClustering, **parameters):
-    model = estimator(device="cpu", random_state=0, **parameters).fit(X)
-    return model.labels_, model.report_
-
-
 def scikit_learn(X, **parameters):
     return cluster.SpectralClustering(random_state=0, n_jobs=-1, **parameters).fit(X).labels_
 
@@ -78,20 +74,6 @@ def load(case, request, seed):
     if callable(case.source):
         return case.source(seed)
     return workloads.load(request.getfixturevalue("data_folder"), "points", case.source)
-
-
-def measure(X, y, **parameters):
-    """A warm fit's figures; compiled kernels are loaded by a fit on the same input first."""
-    run = run_isolated(partial(ours, **parameters), X, warm_up=X)
-    labels, report = run.result
-    return {
-        "seconds": run.seconds,
-        "ari": adjusted_rand_score(y, labels),
-        "peak_gb": run.peak_bytes / 1e9,
-        "stages": report.seconds,
-        "products": report.products,
-        "recall": report.recall,
-    }
 
 
 def measure_peers(case, X, y, our_ari, cap):

@@ -1,12 +1,10 @@
 """Running one fit in a process of its own, for a time cap and a clean peak of memory."""
 
 import multiprocessing
-import threading
-import time
 import warnings
 from dataclasses import dataclass
 
-import psutil
+from bench.cpu.meters import resident_memory, timed
 
 _REPEAT_FOR_SECONDS = 2.0
 _MOST_REPEATS = 20
@@ -42,26 +40,10 @@ def _child(pipe, function, data, warm_up):
     if warm_up is not None:
         function(warm_up)
     pipe.send(None)
-    process, done = psutil.Process(), threading.Event()
-    resident = [process.memory_info().rss]
-
-    def watch():
-        while not done.wait(0.005):
-            resident.append(process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    first, result = _timed(function, data)
-    done.set()
-    watcher.join()
+    with resident_memory() as resident:
+        first, result = timed(function, data)
     pipe.send(None)
     times = [first]
     while len(times) < _MOST_REPEATS and sum(times) < _REPEAT_FOR_SECONDS:
-        times.append(_timed(function, data)[0])
+        times.append(timed(function, data)[0])
     pipe.send(Run(min(times), max(resident) - resident[0], result))
-
-
-def _timed(function, data):
-    started = time.perf_counter()
-    result = function(data)
-    return time.perf_counter() - started, result

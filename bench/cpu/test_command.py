@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from sklearn.datasets import load_iris, load_sample_image
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
+from bench.cpu.meters import timed
 from bench.workloads import touching_blobs
 from gpu_spectral.cli import main
 
@@ -49,11 +49,9 @@ def test_million_row_csv(benchmark, record, seed, tmp_path):
     arguments = ["cluster", str(source), "-k", "8", "-o", str(output), "--device", "cpu", "-q"]
     seconds = best(benchmark, main, arguments)
 
-    fits = []
-    for _ in range(3):
-        started = time.perf_counter()
-        labels = gs.SpectralClustering(8, device="cpu", random_state=0).fit(points).labels_
-        fits.append(time.perf_counter() - started)
+    model = gs.SpectralClustering(8, device="cpu", random_state=0)
+    fits = [timed(model.fit, points)[0] for _ in range(3)]
+    labels = model.labels_
     written = pd.read_csv(output)
     ari = adjusted_rand_score(truth, labels)
     record(command=seconds, python=min(fits), extra=seconds - min(fits), limit=2.0, ari=ari)

@@ -1,25 +1,17 @@
-"""The GPU benchmarks' cases, with their targets on one H100 and the checks of their answers.
-
-`python -m bench.gpu_cases FOLDER` stores the inputs ahead of time, as the largest are slow to make.
-"""
+"""The GPU benchmarks' cases, with their targets on one H100 and the checks of their answers."""
 
 import math
-import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
-from pathlib import Path
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
 from bench import workloads
+from bench.workloads import NEIGHBORS
 
-NEIGHBORS = {"affinity": "nearest_neighbors", "n_neighbors": 10}
 SEED = 1
 SMALL_ROWS = 800  # enough to warm a peer up, and few enough to emulate
 
@@ -76,29 +68,3 @@ CASES = {
     ),
     "table": Case(_table, 58_000, 20, 0.05, 0.95, {"affinity": "linear"}),
 }
-
-
-def stored_input(folder, name, rows, seed):
-    """The file that holds (data, true labels), written if it is not there yet."""
-    path = Path(folder) / f"{name}-{rows}-{seed}.pickle"
-    if not path.exists():
-        with path.with_suffix(".partial").open("wb") as file:
-            pickle.dump(CASES[name].generator(rows, seed=seed), file, protocol=5)
-        path.with_suffix(".partial").replace(path)
-    return path
-
-
-def read_input(path):
-    with path.open("rb") as file:
-        return pickle.load(file)
-
-
-def to_cupy(data):
-    if sp.issparse(data):
-        return import_module("cupyx.scipy.sparse").csr_matrix(sp.csr_matrix(data))
-    return import_module("cupy").asarray(data)
-
-
-if __name__ == "__main__":
-    for name, case in CASES.items():
-        stored_input(sys.argv[1], name, case.rows, SEED)

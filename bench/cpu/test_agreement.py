@@ -1,6 +1,6 @@
 """How closely labels agree: with scikit-learn's, and between `predict` and a fit.
 
-pytest bench/test_agreement.py --data FOLDER --benchmark-disable
+pytest bench/cpu/test_agreement.py --data FOLDER --benchmark-disable
 """
 
 import numpy as np

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from unittest import mock
 
-from bench.ceilings import Work
+from bench.floors.ceilings import Work
 from gpu_spectral.backends import Backend
 from gpu_spectral.progress import Stages
 

@@ -10,11 +10,14 @@ from importlib.util import find_spec
 
 import pytest
 
-from bench import ceilings, workloads
-from bench.costs import Costs
-from bench.gpu_cases import CASES, NEIGHBORS, SMALL_ROWS, Case, read_input, stored_input, to_cupy
-from bench.peers.process import PEERS, PeerProcess
-from bench.recording import Recording
+from bench import workloads
+from bench.floors import ceilings
+from bench.floors.costs import Costs
+from bench.floors.recording import Recording
+from bench.gpu.cases import CASES, SMALL_ROWS, Case
+from bench.gpu.inputs import read_input, stored_input, to_cupy
+from bench.gpu.peers.process import PEERS, PeerProcess
+from bench.workloads import NEIGHBORS
 from gpu_spectral.backends.cuda.runtime import device_limits
 
 SCORE_SLACK = 0.02

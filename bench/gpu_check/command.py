@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import re
-import shutil
 import signal
 import sys
 import tempfile
@@ -17,62 +16,31 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.figures import brief
-from bench.steps import ROOT, Command, SharedRun, wait_for
-from gpu_spectral.backends.cuda import launch
-from tests.emulation.toolchain import declared_kernels
+from bench.gpu_check.sanitizers import (
+    SANITIZERS,
+    find_sanitizer,
+    sanitizer_command,
+    sanitizer_verdict,
+)
+from bench.gpu_check.steps import ROOT, Command, SharedRun, is_clean, wait_for
 
 _SECONDS = 465  # eight minutes, less the time to start and to stop
 _MACHINE_SHARE, _TESTS_SHARE = 0.15, 0.5  # of the time, by which these must end
 _PEER_SECONDS = 6
-_SANITIZERS = ("memcheck", "racecheck", "synccheck")
 _GB_FOR_A_WORKER = 2.5
 _MOST_WORKERS = 16
 # Tests of threading need two threads, and more would only make the workers compete.
 _FEW_THREADS = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "2")
 
 
-def find_sanitizer():
-    homes = os.environ.get("CUDA_PATH"), os.environ.get("CUDA_HOME"), "/usr/local/cuda"
-    folders = [os.environ.get("PATH", ""), *(f"{home}/bin" for home in homes if home)]
-    return shutil.which("compute-sanitizer", path=os.pathsep.join(folders))
-
-
-def sanitizer_command(program, tool):
-    """Races and barriers are checked in the package's own kernels only, not in NVIDIA's."""
-    command = [program, f"--tool={tool}", "--report-api-errors=no", "--print-limit=20"]
-    if tool == "memcheck":
-        return command
-    declared_kernels()
-    names = sorted({kernel.name for kernel in launch.DECLARED})
-    return [*command, *(f"--kernel-name=kns=_Z{len(name)}{name}" for name in names)]
-
-
-def sanitizer_verdict(summary, log):
-    """Running out of time is no failure, as a sanitizer can slow a kernel a hundredfold."""
-    lines = re.findall(r"========= (\S.*)", log)
-    findings = [line for line in lines if not re.match("COMPUTE-SANITIZER|.* SUMMARY: 0 ", line)]
-    counts = summary["counts"]
-    if (findings and not counts) or any("Device not supported" in line for line in findings):
-        return {"verdict": "unavailable", "findings": findings[:2]}
-    if findings or counts.get("failed"):
-        verdict = "failed"
-    else:
-        verdict = "passed" if _is_clean(counts) else "incomplete"
-    return {"verdict": verdict, "findings": findings[:40], **summary}
-
-
-def _is_clean(counts):
-    return "passed" in counts and counts.keys() <= {"passed", "skipped"}
-
-
 def _judged(run):
     summary = run.summary()
-    return {"verdict": "passed" if _is_clean(summary["counts"]) else "failed", **summary}
+    return {"verdict": "passed" if is_clean(summary["counts"]) else "failed", **summary}
 
 
 def _machine(folder, deadline):
     path, log = folder / "machine.json", folder / "machine.log"
-    wait_for([Command([sys.executable, "-m", "bench.machine", path], log)], deadline)
+    wait_for([Command([sys.executable, "-m", "bench.gpu_check.machine", path], log)], deadline)
     if not path.exists():
         sys.exit(f"The package failed or hung while looking for a GPU.\n{log.read_text()}")
     return json.loads(path.read_text())
@@ -81,7 +49,7 @@ def _machine(folder, deadline):
 def _test(results, folder, deadline, options):
     """The suite, and each sanitizer on the tests of the primitives."""
     program = None if options.rehearse else find_sanitizer()
-    tools = _SANITIZERS if program else ()
+    tools = SANITIZERS if program else ()
     room = min(
         results["machine"]["cores"], results["machine"].get("memory_gb", 80) // _GB_FOR_A_WORKER
     )
@@ -97,7 +65,7 @@ def _test(results, folder, deadline, options):
     }
     steps = [suite, *sanitized.values()]
     if not options.rehearse:
-        steps.append(Command([sys.executable, "-m", "bench.gpu_cases", folder], folder / "log"))
+        steps.append(Command([sys.executable, "-m", "bench.gpu.inputs", folder], folder / "log"))
     try:
         wait_for(steps, deadline)
     finally:
@@ -110,7 +78,12 @@ def _test(results, folder, deadline, options):
 
 def _benchmark(results, folder, deadline, options):
     arguments = [
-        *("bench/test_ceilings.py", "bench/test_gpu.py", "--in-order", f"--inputs={folder}"),
+        *(
+            "bench/floors/test_ceilings.py",
+            "bench/gpu/test_fits.py",
+            "--in-order",
+            f"--inputs={folder}",
+        ),
         *(f"--peer-seconds={_PEER_SECONDS}", *["--rehearse"] * options.rehearse),
     ]
     run = SharedRun(folder / "benchmarks", arguments, deadline)
@@ -182,7 +155,3 @@ def main(arguments=None):
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are stopped
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         return _check(Path(folder), options)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -7,7 +7,7 @@ follow `gpu_spectral/backends/cuda`, and a test holds their counts to the emulat
 import math
 from dataclasses import fields, is_dataclass
 
-from bench.ceilings import Work
+from bench.floors.ceilings import Work
 from gpu_spectral.backends import LEAF_ROWS
 
 _SECTOR = 32  # the least that a scattered read fetches

@@ -3,7 +3,7 @@
 from cuml.cluster import SpectralClustering
 from cuml.manifold import SpectralEmbedding
 
-from bench.peers import with_cupy
+from bench.gpu.peers import with_cupy
 
 
 class Pipeline(with_cupy.Pipeline):

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 # No test is begun this close to the deadline, so that most workers end by themselves.
 _GRACE_SECONDS = 10
@@ -56,7 +56,13 @@ class SharedRun:
         self._stop_at = deadline - min(_GRACE_SECONDS, (deadline - time.time()) / 10)
         self._arguments = [
             *(*wrapper, sys.executable, "-m", "pytest", "-q", "--tb=short"),
-            *("-p", "bench.worker", "-p", "no:cacheprovider", "--continue-on-collection-errors"),
+            *(
+                "-p",
+                "bench.gpu_check.worker",
+                "-p",
+                "no:cacheprovider",
+                "--continue-on-collection-errors",
+            ),
             *(f"--share={folder}", f"--stop-at={self._stop_at}", *arguments),
         ]
         self._begun = 0
@@ -131,3 +137,7 @@ def wait_for(steps, deadline):
     finally:
         for step in steps:
             step.stop()
+
+
+def is_clean(counts):
+    return "passed" in counts and counts.keys() <= {"passed", "skipped"}

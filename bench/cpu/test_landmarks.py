@@ -1,21 +1,17 @@
 """Landmark fits on the CPU: large arrays, a mapped file, dask-ml beside them, and accuracy.
 
-pytest bench/test_landmarks.py --data FOLDER --benchmark-disable
+pytest bench/cpu/test_landmarks.py --data FOLDER --benchmark-disable
 """
 
-import threading
-import time
-from contextlib import contextmanager
-
 import numpy as np
-import psutil
 import pytest
-from scipy.optimize import linear_sum_assignment
 from sklearn.datasets import make_circles
-from sklearn.metrics import adjusted_rand_score, confusion_matrix
+from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
 from bench import workloads
+from bench.cpu.meters import resident_memory, timed
+from bench.scores import accuracy
 
 # Huang, Wang, Wu, Lai and Kwoh, "Ultra-Scalable Spectral Clustering and Ensemble Clustering".
 U_SPEC_ACCURACY = {"mnist": 0.743, "pendigits": 0.842}
@@ -23,35 +19,6 @@ U_SPEC_ACCURACY = {"mnist": 0.743, "pendigits": 0.842}
 
 def ours(X, k, seed=0):
     return gs.SpectralClustering(k, affinity="landmarks", device="cpu", random_state=seed).fit(X)
-
-
-def timed(function, *arguments):
-    started = time.perf_counter()
-    result = function(*arguments)
-    return time.perf_counter() - started, result
-
-
-@contextmanager
-def private_memory():
-    """Samples of resident memory, leaving out mapped files where the system tells them apart."""
-    process, done, samples = psutil.Process(), threading.Event(), []
-
-    def sample():
-        memory = process.memory_info()
-        samples.append(memory.rss - getattr(memory, "shared", 0))
-
-    def watch():
-        while not done.wait(0.005):
-            sample()
-
-    sample()
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        watcher.join()
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -80,7 +47,7 @@ def test_ten_million_rows(seed, benchmark, record):
 
 def test_hundred_million_rows_from_disk(blobs_file, benchmark, record):
     path, y = blobs_file
-    with private_memory() as samples:
+    with resident_memory(with_mapped_files=False) as samples:
         X = np.load(path, mmap_mode="r")
         seconds, model = benchmark.pedantic(timed, (ours, X, 8), rounds=1)
     ari = adjusted_rand_score(y, model.labels_[::10])
@@ -132,10 +99,9 @@ def test_beside_dask_ml(generate, k, gammas, seed, benchmark, record):
 def test_accuracy_beside_u_spec(name, data_folder, benchmark, record):
     X, y = workloads.load(data_folder, "points", name)
 
-    def accuracy(seed):
-        counts = confusion_matrix(y, ours(X, 10, seed).labels_)
-        return counts[linear_sum_assignment(counts, maximize=True)].sum() / len(y)
+    def accuracies():
+        return [accuracy(y, ours(X, 10, seed).labels_) for seed in range(5)]
 
-    scores = benchmark.pedantic(lambda: [accuracy(seed) for seed in range(5)], rounds=1)
+    scores = benchmark.pedantic(accuracies, rounds=1)
     record(mean=float(np.mean(scores)), least=float(min(scores)), most=float(max(scores)))
     assert np.mean(scores) >= U_SPEC_ACCURACY[name]

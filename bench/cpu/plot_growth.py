@@ -1,6 +1,6 @@
-"""Draw time against rows from the JSON of bench/test_cpu.py.
+"""Draw time against rows from the JSON of bench/cpu/test_fits.py.
 
-python -m bench.plot_growth RESULTS.json PICTURE.png
+python -m bench.cpu.plot_growth RESULTS.json PICTURE.png
 """
 
 import json

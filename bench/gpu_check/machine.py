@@ -1,4 +1,4 @@
-"""`python -m bench.machine FILE` describes the GPU, or says why there is none, as JSON."""
+"""`python -m bench.gpu_check.machine FILE` writes the GPU, or why there is none, as JSON."""
 
 import json
 import platform

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from bench import ceilings, workloads
-from bench.costs import Costs, size_of
-from bench.gpu_cases import CASES, SMALL_ROWS
-from bench.recording import intercepting
+from bench import workloads
+from bench.floors import ceilings
+from bench.floors.costs import Costs, size_of
+from bench.floors.recording import intercepting
+from bench.gpu.cases import CASES, SMALL_ROWS
 from gpu_spectral.affinity.graph import build_graph
 from gpu_spectral.affinity.recipe import GraphOptions
 from gpu_spectral.backends import CPU

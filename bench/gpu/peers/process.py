@@ -5,7 +5,8 @@ import time
 import warnings
 from importlib import import_module
 
-from bench.gpu_cases import CASES, SMALL_ROWS, read_input
+from bench.gpu.cases import CASES, SMALL_ROWS
+from bench.gpu.inputs import read_input
 
 # Each is named for the package that it needs.
 PEERS = ("cupy", "torch", "cuml")
@@ -17,7 +18,7 @@ _MOST_REPEATS = 5
 
 
 def pipeline_of(peer, device):
-    return import_module(f"bench.peers.with_{peer}").Pipeline(device)
+    return import_module(f"bench.gpu.peers.with_{peer}").Pipeline(device)
 
 
 class PeerProcess:

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import scipy.sparse
 
-from bench.peers.kmeans import kmeans
+from bench.gpu.peers.kmeans import kmeans
 
 _TREE_COLUMNS = 8
 _TILE_ENTRIES = 2**27

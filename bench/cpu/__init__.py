@@ -1,0 +1,1 @@
+"""Whole fits on the CPU, beside their peers."""

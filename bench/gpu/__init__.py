@@ -1,0 +1,1 @@
+"""Whole fits on a GPU, beside their peers."""

@@ -1,0 +1,1 @@
+"""`make gpu-check`: the tests, the sanitizers and the benchmarks in one bounded run."""
