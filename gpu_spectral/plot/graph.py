@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import MaxNLocator
 
-from .style import GREY, INK, MOST_NUMBERS, axes, colours, host, host_labels
+from .inputs import host, host_labels
+from .style import GREY, INK, MOST_NUMBERS, axes, colours
 
 _CELLS = 300
 _BLOCK_ENTRIES = 2**22

@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy import ndimage
 
-from .style import MOST_NUMBERS, axes, colours, host, host_labels, write_number
+from .inputs import host, host_labels
+from .style import MOST_NUMBERS, axes, colours, count_of, write_number
 
 _MOST_SIDE = 900
 
@@ -30,7 +31,7 @@ def segmentation(image: Any, labels: Any, *, ax: Axes | None = None) -> Axes:
         shown[ndimage.maximum_filter(border, 1 + max(segments.shape) // 400)] = 1
 
     present = np.unique(segments[segments >= 0])
-    ax = axes(ax, f"{len(present):,} segment" + ("" if len(present) == 1 else "s"))
+    ax = axes(ax, count_of("segment", segments))
     ax.imshow(shown.clip(0, 1), extent=(0, width, height, 0))
     ax.set_axis_off()
     if 1 < len(present) <= MOST_NUMBERS:

@@ -7,7 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from matplotlib.axes import Axes
 
-from .style import MOST_NUMBERS, axes, clusters_in, colours, host, host_labels, write_number
+from .inputs import host, host_labels
+from .style import MOST_NUMBERS, axes, colours, count_of, write_number
 
 _MOST_POINTS = 40_000
 _MOST_VALUES = 2**23
@@ -34,7 +35,7 @@ def clusters(
     points = _matrix(X)
     everyone = host_labels(labels, points.shape[0])
     sample, shown = _sample(points, everyone)
-    ax = axes(ax, _title(clusters_in(everyone), len(shown), len(everyone)))
+    ax = axes(ax, _title(count_of("cluster", everyone), len(shown), len(everyone)))
     if sample.shape[1] > 2:
         sample, names = _principal_components(sample), ["component 1", "component 2"]
     _scatter(ax, sample.toarray() if sp.issparse(sample) else sample, shown, names or [])

@@ -1,14 +1,11 @@
-"""The colours, axes and input handling that every plot shares."""
+"""The colours, axes and lettering that every plot shares."""
 
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb, to_rgb
 from matplotlib.patheffects import withStroke
-
-from ..backends import Csr, cuda, get_backend
 
 GREY = "#9aa0a6"
 INK = "#202124"
@@ -52,27 +49,7 @@ def write_number(ax: Axes, x: float, y: float, label: int, count: int, lift: flo
     ax.annotate(str(label), (x, y), (0, lift), textcoords="offset points", **look)
 
 
-def clusters_in(labels: np.ndarray) -> str:
-    count = np.count_nonzero(np.bincount(labels + 1)[1:])
-    return f"{count:,} cluster" + ("" if count == 1 else "s")
-
-
-def host(data: Any) -> Any:
-    """A NumPy array or a SciPy CSR array, from any device."""
-    if (index := cuda.device_of(data)) is None:
-        return sp.csr_array(data) if sp.issparse(data) else np.asarray(data)
-    backend, held = get_backend(f"cuda:{index}"), cuda.adopt(data)
-    with backend.activate():
-        if not isinstance(held, Csr):
-            return backend.to_host(held)
-        parts = held.data, held.indices, held.indptr
-        return sp.csr_array(tuple(map(backend.to_host, parts)), held.shape)
-
-
-def host_labels(labels: Any, rows: int) -> np.ndarray:
-    values = np.ravel(host(labels))
-    if len(values) != rows:
-        raise ValueError(f"there are {len(values):,} labels for {rows:,} rows")
-    if values.dtype.kind not in "iub" or values.min() < -1 or values.max() >= max(rows, 2**16):
-        return np.unique(values, return_inverse=True)[1]
-    return values.astype(np.int32, copy=False)
+def count_of(noun: str, labels: np.ndarray) -> str:
+    """Such as "3 clusters", not counting -1."""
+    count = np.count_nonzero(np.bincount(labels.ravel() + 1)[1:])
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

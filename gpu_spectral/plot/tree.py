@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from .style import GREY, MOST_NUMBERS, axes, colours, host, host_labels
+from .inputs import host, host_labels
+from .style import GREY, MOST_NUMBERS, axes, colours
 
 
 def dendrogram(
