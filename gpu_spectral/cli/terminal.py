@@ -1,12 +1,12 @@
-"""What the command says on standard error. A user's text is never read as markup or controls."""
+"""What the command says on standard error. A user's text is never read as markup or controls.
+
+Rich is imported only where it draws, which a run in a script is spared.
+"""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 
 def plain(text: object) -> str:
@@ -15,31 +15,40 @@ def plain(text: object) -> str:
 
 def say(kind: str, message: object) -> None:
     """One line, however long."""
+    from rich.console import Console
+    from rich.text import Text
+
     style = "bold red" if kind == "error" else "bold yellow"
     Console(stderr=True).print(Text.assemble((f"{kind}: ", style), plain(message)), soft_wrap=True)
 
 
 def show(facts: Mapping[str, str], stderr: bool = True) -> None:
-    console = Console(stderr=stderr)
-    if not console.is_terminal:
+    stream = sys.stderr if stderr else sys.stdout
+    if not stream.isatty():
         # A log is searched by the line, so nothing is wrapped.
         width = max(map(len, facts))
         for name, fact in facts.items():
-            console.out(f"{name:<{width}}  {plain(fact)}", highlight=False)
+            print(f"{name:<{width}}  {plain(fact)}", file=stream)
         return
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold")
     table.add_column(overflow="fold")
     for name, fact in facts.items():
         table.add_row(Text(name), Text(plain(fact)))
-    console.print(table)
+    Console(stderr=stderr).print(table)
 
 
 @contextmanager
 def working(task: str, quiet: bool) -> Iterator[None]:
-    console = Console(stderr=True)
-    if quiet or not console.is_terminal:
+    if quiet or not sys.stderr.isatty():
         yield
         return
-    with console.status(Text(task)):
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(task)):
         yield

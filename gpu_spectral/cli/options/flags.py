@@ -10,13 +10,7 @@ from typing import Any
 from typer.core import TyperCommand, TyperGroup
 
 from ..errors import InputError, quote
-from .groups import (
-    Graph,
-    Labelling,
-    Laplacian,
-    Running,
-    Solver,
-)
+from .groups import Graph, Labelling, Laplacian, Running, Solver
 
 
 def _bare_flags(parameters: list[Any]) -> list[Any]:
