@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 from .given.neighbors import build_precomputed_nearest_neighbors
 from .given.weights import build_precomputed
+from .kernels.chi2 import build_additive_chi2, build_chi2
 from .kernels.dot import build_polynomial, build_sigmoid
 from .kernels.gaussian import build_laplacian_kernel, build_rbf
-from .kernels.host import build_chi2, build_matrix_function, build_pair_function
+from .kernels.host import build_matrix_function, build_pair_function
 from .kernels.linear import build_cosine, build_linear
 from .landmarks.fit import build_landmarks
 from .local.auto import build_auto
@@ -42,7 +43,7 @@ KINDS = {
     "polynomial": _POLYNOMIAL,
     "sigmoid": Kind(build_sigmoid, ("gamma", "coef0")),
     "chi2": Kind(build_chi2, ("gamma",)),
-    "additive_chi2": Kind(build_chi2),
+    "additive_chi2": Kind(build_additive_chi2),
     "precomputed": Kind(build_precomputed, is_pairwise=True),
     "precomputed_nearest_neighbors": Kind(
         build_precomputed_nearest_neighbors,

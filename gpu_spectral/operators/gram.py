@@ -12,7 +12,8 @@ from ..numerics.segments import Segments
 from .base import Affinity
 
 # The most that a row's link to itself may outweigh its degree and still be subtracted.
-_GREATEST_CANCELLATION = 8
+GREATEST_CANCELLATION = 8
+DOMINANT_SHARE = 0.6  # of its column, above which an entry's square is kept out of the sums
 # Above this share of non-zeros, a product of dense matrices is the quicker way to write W out.
 _DENSE_FACTOR = 0.05
 # Aᵀ·V reads the rows of V at random, so it is summed in panels of rows that stay in the cache.
@@ -71,7 +72,7 @@ class GramGraph(Affinity):
         product = self._in_panels()
         column_sums = product.column_sums(backend)
         degrees = tables.row_totals(product.left, column_sums) - product.own
-        rows = backend.xp.flatnonzero(degrees * _GREATEST_CANCELLATION < product.own)
+        rows = backend.xp.flatnonzero(degrees * GREATEST_CANCELLATION < product.own)
         if len(rows):
             product = _bypass_own_entries(self, product, column_sums, rows.astype("int32"))
             degrees = tables.row_totals(product.left, product.column_sums(backend)) - product.own
@@ -186,7 +187,7 @@ def _bypass_own_entries(
     backend, left, fold, right = graph.backend, product.left, product.fold, product.right
     xp, tables = backend.xp, backend.tables
     taken = tables.take_rows(left, rows)
-    dominates = taken.data > 0.6 * column_sums[taken.indices]
+    dominates = taken.data > DOMINANT_SHARE * column_sums[taken.indices]
     entries = xp.flatnonzero(dominates)
     owners = sparse.entry_rows(backend, taken)[entries]
     copies = tables.take_rows(graph.transposed, taken.indices[entries])

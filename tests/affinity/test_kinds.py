@@ -16,19 +16,29 @@ from sklearn.neighbors import kneighbors_graph
 
 import gpu_spectral as gs
 from gpu_spectral.affinity.graph import build_graph
+from gpu_spectral.affinity.kernels import holding, linear
 from gpu_spectral.affinity.recipe import GraphOptions
-from gpu_spectral.operators import tiled
+from gpu_spectral.backends import CPU
+from gpu_spectral.backends.protocol.pairs import PairRule
 from gpu_spectral.operators.sparse import SparseGraph
+from gpu_spectral.operators.tiled import Tiling
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")
 
 METRICS = ["euclidean", "sqeuclidean", "manhattan", "cosine"]
 
 
-@pytest.fixture(params=["stored", "tiled"])
+def hold_as(form, monkeypatch):
+    """Hold small graphs as large ones are."""
+    if form != "stored":
+        monkeypatch.setattr(holding, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(holding, "_BYTES_PER_VALUE", 10**6 if form == "table" else 0)
+        monkeypatch.setattr(holding, "_TABLE_BYTES", 0)
+
+
+@pytest.fixture(params=["stored", "table", "tiled"])
 def storage(request, monkeypatch):
-    if request.param == "tiled":
-        monkeypatch.setattr(tiled, "_STORED_ENTRIES", 0)
+    hold_as(request.param, monkeypatch)
     return request.param
 
 
@@ -117,6 +127,59 @@ def test_named_kernels_equal_scikit_learns(device, storage, name, make):
     np.testing.assert_allclose(graph, pairwise_kernels(dense(data), metric=name, gamma=0.3), 1e-12)
 
 
+@pytest.mark.parametrize(
+    "name", ["rbf", "laplacian", "poly", "sigmoid", "chi2", "linear", "cosine"]
+)
+def test_many_float32_columns_far_from_the_origin(device, storage, name, monkeypatch):
+    monkeypatch.setattr(holding, "_BRIEF_WORK", 0)
+    monkeypatch.setattr(linear, "_FEW_ROWS", 256 * (storage == "stored"))
+    data = (points(40, 70) + 1000).astype("float32")
+    gammas = {"rbf": 0.02, "laplacian": 0.02, "poly": 1e-8, "sigmoid": 1e-8, "chi2": 20.0}
+    options = {"gamma": gammas[name]} if name in gammas else {}
+    expected = pairwise_kernels(data.astype("float64"), metric=name, **options)
+    graph = gs.affinity_graph(data, name, **options, device=device)
+    np.testing.assert_allclose(graph, expected, 5e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_chi2_ignores_the_unit_and_empty_bins(device, storage, unit):
+    data = np.maximum(points(), 0)
+    graph = gs.affinity_graph(data * unit, "chi2", gamma=0.3 / unit, device=device)
+    np.testing.assert_allclose(graph, pairwise_kernels(data, metric="chi2", gamma=0.3), 1e-12)
+    with pytest.raises(ValueError, match="Negative values in data"):
+        gs.affinity_graph(points(), "chi2", device=device)
+
+
+def test_signed_sparse_rows_keep_their_negative_dot_products(device, storage):
+    data = wide_table() * (-1) ** np.arange(40)[:, None]
+    graph = gs.affinity_graph(data, "poly", degree=2, device=device)
+    np.testing.assert_allclose(graph, (dense(data @ data.T) + 1) ** 2, 1e-12, 1e-14)
+    with pytest.raises(ValueError, match="negative weights"):
+        gs.affinity_graph(data, "poly", device=device)
+
+
+@pytest.mark.parametrize("name", ["linear", "cosine"])
+@pytest.mark.parametrize("rows", [60, 300])
+def test_dense_rows_cluster_as_their_sparse_copy_does(device, name, rows):
+    rng = np.random.default_rng(0)
+    data = rng.random((rows + 9, 18)) + 3 * (np.arange(18) % 3 == np.arange(rows + 9)[:, None] % 3)
+    model = gs.SpectralClustering(3, affinity=name, assign_labels="cluster_qr", device=device)
+    values = model.fit(sp.csr_array(data[:rows])).eigenvalues_
+    np.testing.assert_allclose(model.fit(data[:rows]).eigenvalues_, values, 1e-4, 1e-12)
+    for form in np.asarray, sp.csr_array:
+        labels = np.r_[model.labels_, pickle.loads(pickle.dumps(model)).predict(form(data[rows:]))]
+        assert adjusted_rand_score(np.arange(rows + 9) % 3, labels) == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "expected"),
+    [(20_000, 16, False), (20_000, 128, True), (3000, 16, True), (70_000, 784, False)],
+)
+def test_a_table_is_made_where_it_spares_enough_for_its_memory(rows, columns, expected):
+    tiling = Tiling(CPU, PairRule("sqeuclidean", 1.0), np.broadcast_to(1.0, (rows, columns)))
+    assert holding.is_worth_tabulating(tiling, np.float32) == expected
+
+
 @pytest.mark.parametrize("degree", [0, 1, 2.5, 4])
 def test_polynomial_degrees(device, storage, degree):
     data = points()
@@ -178,8 +241,9 @@ def test_the_width_from_the_data_ignores_its_unit(storage, unit):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_narrow_gaussian_is_stored_sparse_and_keeps_its_outliers(backend, dtype, monkeypatch):
-    monkeypatch.setattr(tiled, "_STORED_ENTRIES", 0)
+@pytest.mark.parametrize("form", ["table", "tiled"])
+def test_a_narrow_gaussian_is_sparse_and_keeps_its_outliers(backend, form, dtype, monkeypatch):
+    hold_as(form, monkeypatch)
     data = np.random.default_rng(0).uniform(0, 40, (400, 2)).astype(dtype)
     data[0] = -9, -9
     graph = graph_of(backend, data, gamma=1.0)
@@ -192,7 +256,9 @@ def test_a_narrow_gaussian_is_stored_sparse_and_keeps_its_outliers(backend, dtyp
     np.fill_diagonal(expected, 0)
     degrees = backend.to_host(graph.affinity.degrees[graph.node_of_row])
     assert degrees[0] < 1e-60
-    np.testing.assert_allclose(degrees, expected.sum(axis=1), max(1e-12, 8 * np.finfo(dtype).eps))
+    # A table rounds the exponents, and the outlier's are in the hundreds.
+    tolerance = (200 if form == "table" else 8) * np.finfo(dtype).eps
+    np.testing.assert_allclose(degrees, expected.sum(axis=1), max(1e-12, tolerance))
 
 
 def test_a_large_full_graph_is_an_operator():
@@ -204,7 +270,7 @@ def test_a_large_full_graph_is_an_operator():
 
 
 def test_a_tiled_fit_holds_no_square_array(emulator, monkeypatch):
-    monkeypatch.setattr(tiled, "_STORED_ENTRIES", 0)
+    hold_as("tiled", monkeypatch)
     data, truth = blobs(480)
     model = gs.SpectralClustering(3, gamma=0.05, assign_labels="kmeans", n_init=1, device="cuda")
     assert adjusted_rand_score(truth, model.fit_predict(data)) == 1
@@ -350,13 +416,13 @@ def test_new_rows_join_their_cluster_however_far_out(device, storage, options):
         np.testing.assert_array_equal(fitted.predict(new), np.tile(np.arange(3), 3))
 
 
-@pytest.mark.parametrize("options", [{"gamma": 0.4}, {"affinity": "poly", "degree": 2}], ids=str)
-def test_new_rows_are_weighed_by_the_kernel(backend, storage, options):
-    data, new = points(), points(70)[30:] * 1.5
-    graph = graph_of(backend, data, **options)
+@pytest.mark.parametrize("name", ["rbf", "poly", "chi2"])
+def test_new_rows_are_weighed_by_the_kernel(backend, storage, name):
+    data, new = np.abs(points()), np.abs(points(70)[30:]) * 1.5
+    graph = graph_of(backend, data, affinity=name, gamma=0.4)
     block = np.random.default_rng(1).uniform(size=(45, 2))
     found = backend.to_host(graph.average(backend.to_device(new), backend.to_device(block)))
-    weights = rbf_kernel(new, data, 0.4) if "gamma" in options else (new @ data.T + 1) ** 2
+    weights = pairwise_kernels(new, data, name, gamma=0.4)
     expected = weights @ block[backend.to_host(graph.node_of_row)] / weights.sum(axis=1)[:, None]
     np.testing.assert_allclose(found, expected, 1e-10)
 

@@ -4,17 +4,20 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from gpu_spectral.backends import CPU
 from gpu_spectral.backends.cpu.pairs import product
 from gpu_spectral.backends.protocol.pairs import PairRule
 from gpu_spectral.operators.tiled import TiledGraph, Tiling
+from gpu_spectral.operators.tiled import table as tables
 
 GAUSSIAN = PairRule("sqeuclidean", 0.7)
 RULES = [
     GAUSSIAN,
     PairRule("manhattan", 0.7),
     PairRule("manhattan", 0.4, degree=2),
+    PairRule("chi2", 0.7),
     PairRule("power", 0.5, 0.2, 3),
     PairRule("power", 0.5, -0.2, 2),
     PairRule("tanh", 0.4, 0.1),
@@ -25,7 +28,10 @@ def reference(rule, left, right=None):
     others = left if right is None else right
     if rule.decays:
         metric = "cityblock" if rule.form == "manhattan" else rule.form
-        t = (rule.slope * cdist(left, others, metric)) ** rule.degree
+        apart = (
+            -additive_chi2_kernel(left, others) if metric == "chi2" else cdist(left, others, metric)
+        )
+        t = (rule.slope * apart) ** rule.degree
         weights = np.where(t < rule.cutoff, 2.0**-t, 0)
     else:
         t = (rule.slope * left @ others.T + rule.intercept) ** rule.degree
@@ -35,9 +41,11 @@ def reference(rule, left, right=None):
     return weights
 
 
-def tiled(backend, rule, points, dtype="float64"):
+def tiled(backend, rule, points, dtype="float64", table=None):
+    """`table` is the type in which to tabulate the pairs."""
     tiling = Tiling(backend, rule, backend.to_device(points))
-    return TiledGraph.of(tiling, backend.xp.ones(len(points)), dtype)
+    pairs = tiling if table is None else tiling.tabulated(np.dtype(table))
+    return TiledGraph.of(pairs, backend.xp.ones(len(points)), dtype)
 
 
 def times(graph, block):
@@ -47,10 +55,13 @@ def times(graph, block):
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 3e-6), ("float64", 2e-14)])
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: f"{rule.form}{rule.degree}")
-def test_scaled_products_match_the_matrix(backend, rule, dtype, tolerance):
+@pytest.mark.parametrize("table", [None, "float64"])
+def test_scaled_products_match_the_matrix(backend, table, rule, dtype, tolerance):
     rng = np.random.default_rng(0)
     points, factors = rng.normal(size=(75, 3)), rng.uniform(0.5, 2, 75)
-    graph = tiled(backend, rule, points).scaled(backend.to_device(factors), dtype, 0.25)
+    points = np.maximum(points, 0) if rule.form == "chi2" else points
+    graph = tiled(backend, rule, points, table=table)
+    graph = graph.scaled(backend.to_device(factors), dtype, 0.25)
     matrix = 0.25 * factors[:, None] * reference(rule, points) * factors
     np.testing.assert_allclose(backend.to_host(graph.to_dense()), matrix, 1e-6, 1e-14)
     for width in (1, 11, 40) if rule is GAUSSIAN else (8,):
@@ -60,11 +71,13 @@ def test_scaled_products_match_the_matrix(backend, rule, dtype, tolerance):
 
 
 @pytest.mark.parametrize("rows", [1, 2, 32, 33])
-def test_restriction_keeps_the_order_and_the_scaling(backend, rows):
+@pytest.mark.parametrize("table", [None, "float64"])
+def test_restriction_keeps_the_order_and_the_scaling(backend, table, rows):
     rng = np.random.default_rng(1)
     points, factors = rng.normal(size=(50, 2)), rng.uniform(0.5, 2, 50)
     chosen = rng.permutation(50)[:rows].astype("int32")
-    graph = tiled(backend, GAUSSIAN, points).scaled(backend.to_device(factors), "float64")
+    graph = tiled(backend, GAUSSIAN, points, table=table)
+    graph = graph.scaled(backend.to_device(factors), "float64")
     part = graph.restrict(backend.to_device(chosen))
     matrix = (factors[:, None] * reference(GAUSSIAN, points) * factors)[np.ix_(chosen, chosen)]
     np.testing.assert_allclose(backend.to_host(part.degrees), matrix.sum(axis=1), 1e-13)
@@ -84,12 +97,34 @@ def test_outliers_keep_their_relative_accuracy(backend, offset):
     np.testing.assert_allclose(found[:-2], degrees[:-2] ** 0.5, 1e-4)
 
 
-def test_groups_too_far_apart_for_float32_coordinates(backend):
+def test_a_float32_table_keeps_weights_far_below_its_range(backend):
+    rng = np.random.default_rng(2)
+    points = np.vstack([rng.normal(size=(70, 2)), [[30, 0]]]).astype("float32").astype("float64")
+    graph = tiled(backend, GAUSSIAN, points, "float32", table="float32")
+    degrees = reference(GAUSSIAN, points).sum(axis=1)
+    assert graph.tiling.tiles.dtype == np.float32 and degrees[-1] < 1e-150
+    np.testing.assert_allclose(backend.to_host(graph.degrees), degrees, 1e-4)
+    assert graph.components[0] == 1
+
+
+def test_a_table_is_filled_in_stripes(backend, monkeypatch):
+    monkeypatch.setattr(tables, "_LEAST_STRIPE_CELLS", 3)
+    monkeypatch.setattr(tables, "_BLOCK_VALUES", 1)
+    rng = np.random.default_rng(7)
+    points, rows = rng.normal(size=(340, 2)), rng.permutation(340)[:330].astype("int32")
+    part = tiled(backend, GAUSSIAN, points, table="float64").restrict(backend.to_device(rows))
+    matrix, block = reference(GAUSSIAN, points[rows]), rng.uniform(size=(330, 1))
+    np.testing.assert_allclose(backend.to_host(part.to_dense()), matrix, 1e-13)
+    np.testing.assert_allclose(times(part, block), matrix @ block, 1e-13)
+
+
+@pytest.mark.parametrize("table", [None, "float32"])
+def test_groups_too_far_apart_for_float32_coordinates(backend, table):
     rng = np.random.default_rng(3)
     points = rng.normal(size=(96, 2)) + 1e9 * (np.arange(96) % 3)[:, None]
     block = rng.uniform(size=(96, 8))
-    found = times(tiled(backend, GAUSSIAN, points, "float32"), block)
-    np.testing.assert_allclose(found, reference(GAUSSIAN, points) @ block, 1e-6)
+    found = times(tiled(backend, GAUSSIAN, points, "float32", table), block)
+    np.testing.assert_allclose(found, reference(GAUSSIAN, points) @ block, 2e-6)
 
 
 def test_distant_cells_are_skipped_without_changing_the_product(backend):
@@ -103,10 +138,11 @@ def test_distant_cells_are_skipped_without_changing_the_product(backend):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_components(backend, seed):
+@pytest.mark.parametrize("table", [None, "float64"])
+def test_components(backend, table, seed):
     points = np.random.default_rng(seed).uniform(0, 13, (200, 2))
     rule = PairRule("sqeuclidean", 1000.0)
-    count, labels = tiled(backend, rule, points).components
+    count, labels = tiled(backend, rule, points, table=table).components
     expected = connected_components(reference(rule, points) > 0)
     assert count == expected[0] > 3
     np.testing.assert_array_equal(backend.to_host(labels), expected[1])

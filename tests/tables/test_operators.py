@@ -11,6 +11,7 @@ from gpu_spectral.numerics.segments import Segments
 from gpu_spectral.operators import gram
 from gpu_spectral.operators.base import Affinity
 from gpu_spectral.operators.dense import DenseGraph
+from gpu_spectral.operators.dense_gram import DenseGramGraph
 from gpu_spectral.operators.gram import GramGraph
 from gpu_spectral.operators.sparse import SparseGraph
 from gpu_spectral.operators.sweep import least_conductance_cut, sweep
@@ -45,13 +46,16 @@ class Implicit(Affinity):
 def operator(backend, form, A):
     if form == "gram":
         return GramGraph.of(backend, on_device(backend, A))
+    if form == "dense gram":
+        return DenseGramGraph.of(backend, backend.to_device(A.toarray()))
     if form == "sparse":
         return SparseGraph.of(backend, on_device(backend, A @ A.T))
     dense = DenseGraph.of(backend, backend.to_device((A @ A.T).toarray()))
     return dense if form == "dense" else Implicit(dense)
 
 
-FORMS = ["gram", "sparse", "dense", "implicit"]
+GRAMS = ["gram", "dense gram"]
+FORMS = [*GRAMS, "sparse", "dense", "implicit"]
 
 
 def assert_is(backend, graph, W):
@@ -88,9 +92,10 @@ def test_separating_twice_keeps_only_the_links_within_segments(backend, form):
 
 
 @pytest.mark.parametrize("density", [0.02, 0.3])
-def test_the_fused_product_and_the_dense_form(backend, density):
+@pytest.mark.parametrize("form", GRAMS)
+def test_the_fused_product_and_the_dense_form(backend, form, density):
     A, rng = random_table(40, 60, density), np.random.default_rng(2)
-    graph, links = operator(backend, "gram", A), (A @ A.T).toarray()
+    graph, links = operator(backend, form, A), (A @ A.T).toarray()
     np.fill_diagonal(links, 0)
     (block, addend), diagonal = rng.normal(size=(2, 40, 8)), rng.normal(size=40)
     out = backend.to_device(addend.copy())
@@ -102,7 +107,8 @@ def test_the_fused_product_and_the_dense_form(backend, density):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_float32_keeps_degrees_far_below_the_loops(backend, seed):
+@pytest.mark.parametrize("form", GRAMS)
+def test_float32_keeps_degrees_far_below_the_loops(backend, form, seed):
     rng = np.random.default_rng(seed)
     A = random_table(80, 150, 0.02, seed)
     A.data = 10.0 ** rng.uniform(-9, 3, A.nnz)
@@ -110,7 +116,7 @@ def test_float32_keeps_degrees_far_below_the_loops(backend, seed):
     weights = 10.0 ** rng.integers(0, 7, 81)
     links = (A.astype(float) @ A.astype(float).T).toarray() * np.outer(weights, weights)
     np.fill_diagonal(links, 0)
-    graph = operator(backend, "gram", A).scaled(backend.to_device(weights), "float64")
+    graph = operator(backend, form, A).scaled(backend.to_device(weights), "float64")
     degrees = backend.to_host(graph.degrees)
     np.testing.assert_allclose(degrees, links.sum(axis=1), rtol=1e-12)
     assert degrees[-1] == 0
@@ -130,6 +136,17 @@ def test_a_tall_table_is_summed_in_panels(backend, monkeypatch):
     factors = 1 / np.sqrt((A @ A.T).sum(axis=1))
     scaled = graph.scaled(backend.to_device(factors), "float64")
     assert_is(backend, scaled, A @ A.T * np.outer(factors, factors))
+
+
+@pytest.mark.parametrize("density", [0.05, 0.5, 1.0])
+def test_a_narrow_dense_factor_separates_as_a_sparse_one(backend, density):
+    A = random_table(90, 20, density)
+    graph, W = operator(backend, "dense gram", A), (A @ A.T).toarray()
+    assert_is(backend, graph, W)
+    rows, numbers = np.random.default_rng(3).permutation(90), np.arange(90) // 30
+    graph = graph.separate(backend.to_device(rows, "int32"), Segments(backend, np.full(3, 30)))
+    assert isinstance(graph, GramGraph)
+    assert_is(backend, graph, W[np.ix_(rows, rows)] * (numbers[:, None] == numbers))
 
 
 def test_a_stored_zero_links_nothing(backend):

@@ -1,6 +1,6 @@
 """Kernels of the dot product: signed cosine, polynomial and sigmoid."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,39 +11,53 @@ from ...backends import Array, Backend, Csr, DType
 from ...backends.protocol.pairs import Form, PairRule
 from ...numerics import sparse, tables
 from ...numerics.scaling import row_dots, unit_rows, value_range
-from ...operators.tiled import TiledGraph, Tiling, is_worth_storing
+from ...operators.dense import DenseGraph
+from ...operators.tiled import PairTable, TiledGraph, Tiling
+from ...operators.tiled.pairs import is_moderate
 from ..bands import banded_product, stored_graph
 from ..recipe import Built, Extension, GraphOptions, Samples
 from ..rulers import as_dense, node_features
+from .holding import is_small, is_worth_tabulating, measuring_type, tabulated
+from .refusals import negative_weights, require_some_edge, require_weights
 
 _GREATEST_DEGREE = 64  # of a polynomial in the fused product, which multiplies it out
+_UNPRUNED_COLUMNS = 2**16  # so few empty lists cost less than finding the others
 
 
-def require_weights(backend: Backend, values: Array, kernel: str) -> None:
-    least, most = value_range(backend, values)
-    if not (math.isfinite(least) and math.isfinite(most)):
-        raise ValueError(
-            f"{kernel} gives NaN or infinite weights on this data. Rescale the features, or "
-            "change the kernel's parameters."
-        )
-    if least < 0:
-        raise negative_weights(kernel)
+def own_dots(backend: Backend, rows: Array) -> Array:
+    """rows · rowsᵀ as float64, for a few dense rows."""
+    if measuring_type(rows, rows.dtype) == np.float32:
+        with np.errstate(all="ignore"):
+            dots = rows @ rows.T
+        if all(map(is_moderate, value_range(backend, dots.diagonal()))):
+            return dots.astype("float64")
+    rows = rows.astype("float64", copy=False)
+    return rows @ rows.T
 
 
-def negative_weights(kernel: str) -> ValueError:
-    return ValueError(
-        f"{kernel} gives negative weights on this data, and a graph cannot have them. Use a "
-        "kernel that is never negative, such as 'rbf', or 'cosine', which is clipped at zero."
-    )
+def _dots_with(backend: Backend, nodes: Array | Csr) -> Callable[[Any], Array]:
+    """The function from float64 rows of the nodes' kind to their dot products with the nodes."""
+    if not isinstance(nodes, Csr):
+        return lambda rows: backend.blocks.matmul(rows, nodes.T)
+    xp, is_narrow = backend.xp, nodes.shape[1] <= _UNPRUNED_COLUMNS
+    used = tables.UsedColumns(None) if is_narrow else tables.UsedColumns.of(backend, nodes)
+    postings = backend.graphs.transpose(used.narrow(backend, nodes))
+    are_nodes_signed = value_range(backend, nodes.data)[0] < 0
 
+    def clipped(rows: Csr, sign: int) -> Array:
+        """With sizes of zero, a squared distance is max(−2 · x·y, 0)."""
+        rows = replace(rows, data=rows.data * (-sign / 2))
+        sides = rows, xp.zeros(rows.shape[0]), postings, xp.zeros(nodes.shape[0])
+        return backend.postings.distances(*sides, "sqeuclidean")
 
-def require_some_edge(built: Built, kernel: str) -> Built:
-    if built.affinity.components[0] == built.affinity.size:
-        raise ValueError(
-            f"{kernel} leaves the graph with no edges: it is zero for every pair of distinct "
-            "rows. Change its parameters, such as gamma, or use affinity='auto'."
-        )
-    return built
+    def dots(rows: Csr) -> Array:
+        rows = used.narrow(backend, rows)
+        found = clipped(rows, 1)
+        if are_nodes_signed or value_range(backend, rows.data)[0] < 0:
+            found -= clipped(rows, -1)
+        return found
+
+    return dots
 
 
 @dataclass
@@ -73,28 +87,41 @@ class DotKernel(Extension):
         return self.prepared(self.features)
 
     @cached_property
-    def _columns(self) -> tuple[tables.UsedColumns, Csr]:
-        used = tables.UsedColumns.of(self.backend, self.nodes)
-        return used, self.backend.graphs.transpose(used.narrow(self.backend, self.nodes))
+    def _dots(self) -> Callable[[Any], Array]:
+        return _dots_with(self.backend, self.nodes)
 
-    def signed(self, data: Array | Csr) -> Array:
-        backend, data = self.backend, self.prepared(data)
-        if not isinstance(data, Csr):
-            return self.of_dots(data @ self.nodes.T)
-        used, columns = self._columns
-        dots = backend.graphs.matmul(used.narrow(backend, data), columns)
-        return self.of_dots(sparse.to_dense(backend, dots))
+    @property
+    def rule(self) -> PairRule | None:
+        """None if the fused product cannot take the degree."""
+        degree = 1 if self.degree is None else self.degree
+        if degree != int(degree) or not 1 <= degree <= _GREATEST_DEGREE:
+            return None
+        form: Form = "tanh" if self.degree is None else "power"
+        return PairRule(form, self.gamma, self.coef0, int(degree))
+
+    def weights(self, data: Array | Csr) -> Array:
+        return self.of_dots(self._dots(self.prepared(data)))
 
     def of_dots(self, dots: Array) -> Array:
-        values = dots * self.gamma + self.coef0
+        """Negative only where that is to be refused. It overwrites the dot products."""
         with np.errstate(all="ignore"):  # the caller refuses what is not finite
-            return self.backend.xp.tanh(values) if self.degree is None else values**self.degree
+            dots *= self.gamma
+            dots += self.coef0
+        return self.of_bases(dots)
 
-    def clipped(self, data: Array | Csr) -> Array:
-        return self.backend.xp.fmax(self.signed(data), 0.0)
+    def of_bases(self, bases: Array) -> Array:
+        xp = self.backend.xp
+        if self.is_cosine:
+            return xp.maximum(bases, 0.0, out=bases)
+        if self.degree is None:
+            return xp.tanh(bases, out=bases)
+        with np.errstate(all="ignore"):
+            # The general power is several times slower than the usual cube.
+            return bases * bases * bases if self.degree == 3 else bases**self.degree
 
     def multiply(self, data: Array | Csr, block: Array) -> Array:
-        return banded_product(self.backend, data, self.clipped, block)
+        fmax = self.backend.xp.fmax
+        return banded_product(self.backend, data, lambda band: fmax(self.weights(band), 0.0), block)
 
 
 def build_clipped_cosine(samples: Samples, options: GraphOptions) -> Built:
@@ -116,13 +143,47 @@ def build_sigmoid(samples: Samples, options: GraphOptions) -> Built:
 def _build(samples: Samples, name: str, gamma: float, coef0: float, degree: float | None) -> Built:
     backend, features, described = samples.backend, node_features(samples), f"affinity={name!r}"
     kernel = DotKernel(backend, float(gamma), float(coef0), degree, name == "cosine", features)
-    is_pointwise = degree is None or (degree == int(degree) and 1 <= degree <= _GREATEST_DEGREE)
-    if is_pointwise and not isinstance(features, Csr) and not is_worth_storing(*features.shape):
-        return require_some_edge(_tiled(kernel, samples.data.dtype, described), described)
-    graph = stored_graph(backend, features, kernel.clipped if kernel.is_cosine else kernel.signed)
+    rule, dtype = kernel.rule, samples.data.dtype
+    if rule is None or is_small(len(samples)):
+        built = Built(_stored(kernel, described), kernel)
+    elif isinstance(features, Csr):
+        built = Built(_among_sparse_rows(kernel, rule, dtype, described), kernel)
+    else:
+        built = _among_dense_rows(kernel, rule, dtype, described)
+    return require_some_edge(built, described)
+
+
+def _stored(kernel: DotKernel, described: str) -> DenseGraph:
+    backend, features = kernel.backend, kernel.features
+    if isinstance(features, Csr) or not is_small(len(features)):
+        graph = stored_graph(backend, features, kernel.weights)
+    else:
+        rows = kernel.nodes if kernel.is_cosine else features
+        graph = DenseGraph.of(backend, kernel.of_dots(own_dots(backend, rows)))
     require_weights(backend, graph.matrix, described)
     require_weights(backend, graph.loops, described)
-    return require_some_edge(Built(graph, kernel), described)
+    return graph
+
+
+def _require_table(kernel: DotKernel, table: PairTable, described: str) -> None:
+    extremes = kernel.backend.to_device(np.array(table.base_range))
+    require_weights(kernel.backend, kernel.of_bases(extremes), described)
+
+
+def _among_sparse_rows(
+    kernel: DotKernel, rule: PairRule, dtype: DType, described: str
+) -> TiledGraph:
+    backend, nodes = kernel.backend, kernel.nodes
+
+    def against(columns: Array) -> Callable[[Array], Array]:
+        dots = _dots_with(backend, sparse.take_rows(backend, nodes, columns))
+        return lambda rows: dots(sparse.take_rows(backend, nodes, rows))
+
+    squares = backend.tables.row_norms(nodes, 2)
+    stored_type = dtype if is_moderate(rule.slope * float(squares.max())) else "float64"
+    table = PairTable.of(backend, rule, nodes.shape[0], stored_type, against)
+    _require_table(kernel, table, described)
+    return TiledGraph.of(table, kernel.of_dots(squares), dtype)
 
 
 @dataclass
@@ -135,12 +196,14 @@ class TiledDotKernel(Extension):
         return self.tiling.product_from(queries, xp.zeros(data.shape[0]), block, self.tiling.rule)
 
 
-def _tiled(kernel: DotKernel, dtype: DType, described: str) -> Built:
+def _among_dense_rows(kernel: DotKernel, rule: PairRule, dtype: DType, described: str) -> Built:
     backend, xp, points = kernel.backend, kernel.backend.xp, kernel.nodes
-    form: Form = "tanh" if kernel.degree is None else "power"
-    rule = PairRule(form, kernel.gamma, kernel.coef0, int(kernel.degree or 1))
     tiling, loops = Tiling(backend, rule, points), kernel.of_dots(row_dots(backend, points, points))
     require_weights(backend, loops, described)
+    extension = TiledDotKernel(kernel, tiling)
+    if is_worth_tabulating(tiling, dtype):
+        _require_table(kernel, table := tabulated(tiling, dtype), described)
+        return Built(TiledGraph.of(table, loops, dtype), extension)
     is_surely_positive = rule.degree % 2 == 0 or (rule.intercept >= 0 and float(points.min()) >= 0)
     if not (kernel.is_cosine or is_surely_positive):
         # A link under the opposite rule is a negative weight.
@@ -148,4 +211,4 @@ def _tiled(kernel: DotKernel, dtype: DType, described: str) -> Built:
         opposite = PairRule("power", -rule.slope, -rule.intercept)
         if bool((tiling.lowest_links(opposite, places) < places).any()):
             raise negative_weights(described)
-    return Built(TiledGraph.of(tiling, loops, dtype), TiledDotKernel(kernel, tiling))
+    return Built(TiledGraph.of(tiling, loops, dtype), extension)

@@ -8,15 +8,16 @@ from ...backends import Array, Csr
 from ...numerics.indexing import sample_rows
 from ...operators.base import Affinity
 from ...operators.sparse import SparseGraph
-from ...operators.tiled import is_worth_storing
-from ..bands import banded_product, stored_graph, stored_matrix
+from ..bands import banded_product, stored_matrix
 from ..given.distances import ONE_WAY_NOTE, GivenRuler, both_ways, nearest_others, ruler_of
 from ..given.weights import ASYMMETRY_NOTE, adopt_graph
 from ..recipe import Built, Extension, GraphOptions, Samples
-from ..rulers import DenseRuler, Ruler
-from .unstored import LAST_HALVING, build_unstored
+from ..rulers import DenseRuler, Ruler, SparseRuler
+from .decaying import LAST_HALVING, among_dense_rows, among_sparse_rows, decay_rule
+from .holding import is_small
 
 _WIDTH_SAMPLE = 1200
+_LAST_EXPONENT = LAST_HALVING * math.log(2)
 
 
 @dataclass
@@ -30,13 +31,16 @@ class Decay(Extension):
     def of_distances(self, distances: Array, relative: bool = False) -> Array:
         """If `relative`, each row's greatest weight is 1, however far it is from the nodes."""
         xp = self.ruler.backend.xp
-        is_known = xp.isfinite(distances)
-        exponents = xp.minimum(xp.where(is_known, distances, 0), 1e150 / (self.rate or 1))
-        exponents = (exponents * self.rate) ** self.power
+        exponents = xp.minimum(distances, min(1e150 / (self.rate or 1), 1e308))
+        exponents *= self.rate
+        exponents **= self.power
         if relative:
-            exponents -= xp.where(is_known, exponents, 1e301).min(axis=1, keepdims=True)
-        is_edge = is_known & (exponents < LAST_HALVING * math.log(2))
-        return xp.exp(xp.where(is_edge, -exponents, -math.inf))
+            exponents -= exponents.min(axis=1, keepdims=True)
+        is_edge = (exponents < _LAST_EXPONENT) & xp.isfinite(distances)
+        exponents *= is_edge  # an exponential that underflows is slow
+        weights = xp.exp(xp.negative(exponents, out=exponents), out=exponents)
+        weights *= is_edge
+        return weights
 
     def weights(self, data: Array | Csr, relative: bool = False) -> Array:
         return self.of_distances(self.ruler.distances(data), relative)
@@ -68,12 +72,15 @@ def _build(samples: Samples, options: GraphOptions, metric: str, power: int) -> 
         rate, setting = min(power ** (-1 / power) / width, 1e300), f"epsilon={width:g}"
         gamma = math.prod([rate] * power)
     decay = Decay(ruler, rate, power)
-    if isinstance(ruler, GivenRuler):
-        built = _of_given_distances(decay, ruler, data)
-    elif isinstance(ruler, DenseRuler) and not is_worth_storing(*data.shape):
-        built = build_unstored(samples, ruler, rate, power)
+    if isinstance(ruler, DenseRuler):
+        built = among_dense_rows(samples, ruler, decay_rule(ruler.space, rate, power))
+        built = replace(built, extension=decay) if is_small(ruler.size) else built
+    elif isinstance(ruler, SparseRuler):
+        rule = decay_rule(ruler.index.space, rate, power)
+        built = Built(among_sparse_rows(samples, ruler, rule), decay)
     else:
-        built = Built(stored_graph(ruler.backend, data, decay.weights), decay)
+        assert isinstance(ruler, GivenRuler)
+        built = _of_given_distances(decay, ruler, data)
     if built.affinity.components[0] == len(samples):
         raise ValueError(
             f"{setting} leaves the graph with no edges: every weight rounds to zero. A width of "

@@ -1,4 +1,4 @@
-"""Kernels that are computed on the host, by scikit-learn or by the user's function, and stored."""
+"""Kernels that are computed on the host, by the user's function, and stored."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,11 +11,11 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from ...backends import CPU, Array, Backend, Csr
 from ...numerics.sparse import rows_of
 from ...operators.dense import DenseGraph
-from ..bands import banded_product, require_square, stored_graph
+from ..bands import banded_product, require_square
 from ..given.weights import ASYMMETRY_NOTE, adopt_graph
 from ..recipe import Built, Extension, GraphOptions, Samples
 from ..rulers import as_dense
-from .dot import require_some_edge, require_weights
+from .refusals import require_some_edge, require_weights
 
 
 def on_host(backend: Backend, data: Array | Csr) -> Any:
@@ -36,7 +36,7 @@ class HostKernel(Extension):
     features: Array | Csr = field(repr=False)
 
     def _on_host(self, data: Array | Csr) -> Any:
-        if isinstance(self.kernel, str):  # those that come here take no sparse input
+        if isinstance(self.kernel, str):  # "chi2" in a model of stored format 1
             data = as_dense(self.backend, data)
         return on_host(self.backend, data)
 
@@ -59,16 +59,6 @@ class HostKernel(Extension):
 
 def _described(kernel: str | Callable[..., Any]) -> str:
     return f"affinity={kernel!r}" if isinstance(kernel, str) else "The affinity function"
-
-
-def build_chi2(samples: Samples, options: GraphOptions) -> Built:
-    """Both chi-squared kernels. The additive one is negative unless all rows are equal."""
-    backend, name = samples.backend, str(options.affinity)
-    features = rows_of(backend, samples.data, samples.rows)
-    gamma = 1.0 if options.gamma is None else options.gamma
-    kernel = HostKernel(backend, name, {"gamma": gamma} if name == "chi2" else {}, features)
-    graph = stored_graph(backend, features, kernel.weigher())
-    return require_some_edge(Built(graph, kernel, facts=kernel.parameters), _described(name))
 
 
 def build_pair_function(samples: Samples, options: GraphOptions) -> Built:

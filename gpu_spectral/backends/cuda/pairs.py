@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import LEAF_ROWS, Array, KdTree, Norm
-from ..protocol.pairs import FORMS, Cells, PairRule
-from .launch import WARP, Kernel
+from ..protocol import LEAF_ROWS, Array, DType, KdTree, Norm
+from ..protocol.pairs import FORMS, Cells, Form, PairRule
+from .blocks import take_rows
+from .launch import FLOATS, THREADS, WARP, Kernel, ceil_div
 from .runtime import cp
+from .search.tree import walk_turns
+from .turns import launch_in_turns
 
 # The columns of a block that one pass over the weights can serve, by the size of a value.
 _WIDTHS = {4: (1, 8, 16, 32), 8: (1, 16)}
@@ -19,7 +22,10 @@ _MULTIPLY = Kernel(
     [(f"f{size}", width) for size, widths in _WIDTHS.items() for width in widths],
 )
 _LOWEST_LINK = Kernel("pairs_product.cu", "lowest_link")
+_TABULATE = Kernel("pairs_table.cu", "tabulate", FLOATS)
+_TAKE = Kernel("pairs_table.cu", "take_entries", FLOATS)
 _WITHIN = Kernel("pairs_within.cu", "within")
+_SQUARED_DISTANCES = Kernel("pairs_within.cu", "squared_distances")
 
 
 def _cells(cells: Cells) -> tuple[Array, ...]:
@@ -28,7 +34,9 @@ def _cells(cells: Cells) -> tuple[Array, ...]:
 
 def _weights(rule: PairRule, nodes: Cells) -> tuple[Any, ...]:
     numbers = FORMS.index(rule.form), rule.degree, rule.slope, rule.intercept, rule.cutoff
-    return *numbers, nodes.points.shape[1], *_cells(nodes), len(nodes.points)
+    is_narrow = nodes.table is not None and nodes.table.itemsize == 4
+    tables = (nodes.table, None) if is_narrow else (None, nodes.table)
+    return *numbers, *tables, nodes.points.shape[1], *_cells(nodes), len(nodes.points)
 
 
 def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) -> Array:
@@ -51,20 +59,43 @@ def lowest_link(rule: PairRule, nodes: Cells, labels: Array) -> Array:
     return out
 
 
-def _within(tree: KdTree, queries: Array, limits: Array, norm: Norm, *outputs: Array) -> None:
+def to_cells(points: Array, rows: Array, center: Array, dtype: DType) -> Array:
+    by_cell = take_rows(points, rows, center, 1.0, dtype).reshape(-1, LEAF_ROWS, points.shape[1])
+    return cp.ascontiguousarray(by_cell.swapaxes(1, 2))
+
+
+def tabulate(form: Form, slope: float, points: Array) -> Array:
+    cells, columns, _ = points.shape
+    out = cp.empty((cells * (cells + 1) // 2, LEAF_ROWS, LEAF_ROWS), points.dtype)
+    arguments = FORMS.index(form), slope, columns, points, out
+    _TABULATE[points.dtype]((cells, cells), _WARPS * WARP, *arguments)
+    return out
+
+
+def take(table: Array, rows: Array, columns: Array) -> Array:
+    out = cp.empty((len(rows), len(columns)), np.float64)
+    _TAKE[table.dtype].over(out.size, table, rows, columns, *out.shape, out)
+    return out
+
+
+def _within(
+    tree: KdTree, queries: Array | None, limits: Array, norm: Norm, *outputs: Array
+) -> None:
     parts = tree.points, tree.ids, *tree.points.shape, tree.low, tree.high, len(tree.low) // 2
-    _WITHIN.over(len(queries), *parts, queries, limits, len(queries), norm == "manhattan", *outputs)
+    arguments = *parts, queries, limits, len(limits), norm == "manhattan", *outputs
+    blocks = ceil_div(len(limits), THREADS)
+    launch_in_turns(_WITHIN[()], blocks, THREADS, *arguments, **walk_turns(tree, THREADS))
 
 
-def count_within(tree: KdTree, queries: Array, limits: Array, norm: Norm) -> Array:
-    counts = cp.empty(len(queries), np.int64)
+def count_within(tree: KdTree, queries: Array | None, limits: Array, norm: Norm) -> Array:
+    counts = cp.empty(len(limits), np.int64)
     _within(tree, queries, limits, norm, counts, None, None, None)
     return counts
 
 
 def list_within(
     tree: KdTree,
-    queries: Array,
+    queries: Array | None,
     limits: Array,
     norm: Norm,
     starts: Array,
@@ -72,3 +103,10 @@ def list_within(
     distances: Array | None,
 ) -> None:
     _within(tree, queries, limits, norm, None, starts, ids, distances)
+
+
+def squared_distances(left: Array, right: Array, left_rows: Array, right_rows: Array) -> Array:
+    out = cp.empty(len(left_rows), np.float64)
+    arguments = left, right, left.shape[1], left_rows, right_rows, len(out), out
+    _SQUARED_DISTANCES.over(len(out), *arguments)
+    return out

@@ -1,6 +1,16 @@
 """Primitives over all pairs of rows."""
 
 from .product import lowest_link, multiply
-from .within import count_within, list_within
+from .table import tabulate, take, to_cells
+from .within import count_within, list_within, squared_distances
 
-__all__ = ["count_within", "list_within", "lowest_link", "multiply"]
+__all__ = [
+    "count_within",
+    "list_within",
+    "lowest_link",
+    "multiply",
+    "squared_distances",
+    "tabulate",
+    "take",
+    "to_cells",
+]

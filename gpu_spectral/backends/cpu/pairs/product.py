@@ -13,28 +13,24 @@ from ...protocol import LEAF_ROWS, Array
 from ...protocol.pairs import Cells, PairRule
 from .. import memory, threads
 from ..jit import inline, kernel
-from ..simd import TILE, X32, at, fma, load, lowest_lane, splat, store, zeros
+from ..simd import X32, at, fma, load, lowest_lane, splat, store, zeros
 from ..tile import TILE_ROWS, accumulate, spaced
 from .vectors import transpose
-from .weights import load_tile, out_of_reach, packed_cells, packed_rule, store_tile, weigh
+from .weights import (
+    TILE_VALUES,
+    aligned,
+    load_tile,
+    out_of_reach,
+    packed_cells,
+    packed_rule,
+    store_tile,
+    weigh,
+    widths,
+)
 
 _LEAST_BAND_CELLS = 16
 _MOST_BAND_CELLS = 256
 _BANDS = 96
-_TILE_VALUES = LEAF_ROWS * LEAF_ROWS
-
-
-def _widths(like: Array) -> tuple[Any, Any]:
-    """The lanes of a register tile, and those of one register."""
-    lanes = len(TILE) * 4 // like.itemsize
-    return (0,) * lanes, (0,) * (lanes // 2 if len(TILE) == LEAF_ROWS else lanes)
-
-
-@kernel
-def _aligned(count: int, like: Array) -> Array:
-    raw = np.zeros(count + 16, like.dtype)
-    skip = (64 - np.int64(raw.ctypes.data) % 64) % 64 // like.itemsize
-    return raw[skip : skip + count]
 
 
 @inline
@@ -85,15 +81,15 @@ def _multiply_bands(
     width: Any,
     register: Any,
 ) -> None:
-    tile, mirrored = _aligned(_TILE_VALUES, block), _aligned(_TILE_VALUES, block)
+    tile, mirrored = aligned(TILE_VALUES, block), aligned(TILE_VALUES, block)
     size = band * LEAF_ROWS * block.shape[1]
-    own_sums, other_sums = _aligned(size, block), _aligned(size, block)
+    own_sums, other_sums = aligned(size, block), aligned(size, block)
     for pair in range(start, stop):
         first, other_first = pairs[pair, 0] * band, pairs[pair, 1] * band
         last, other_last = min(first + band, len(out)), min(other_first + band, len(nodes[0]))
         is_used = False
         for a in range(first, last):
-            for b in range(max(a, other_first) if is_symmetric else other_first, other_last):
+            for b in range(other_first, min(a + 1, other_last) if is_symmetric else other_last):
                 if out_of_reach(rule[0], queries, a, nodes, b):
                     continue
                 is_used = True
@@ -115,7 +111,7 @@ def _multiply_bands(
 
 
 def _tile_work(nodes: Cells, columns: int) -> float:
-    return _TILE_VALUES * (nodes.points.shape[1] + 16 + 2 * columns) * nodes.points.itemsize / 200
+    return TILE_VALUES * (nodes.points.shape[1] + 16 + 2 * columns) * nodes.points.itemsize / 200
 
 
 def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) -> Array:
@@ -125,12 +121,12 @@ def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) 
     band = min(max(_LEAST_BAND_CELLS, len(nodes.points) // _BANDS), _MOST_BAND_CELLS)
     own, turns = np.arange(-(-len(out) // band)), -(-len(nodes.points) // band)
     sides = packed_cells(targets), packed_cells(nodes)
-    arguments = band, queries is None, packed_rule(rule, block), *sides, block, out, *_widths(block)
+    arguments = band, queries is None, packed_rule(rule, block), *sides, block, out, *widths(block)
     work = min(band, len(out)) * min(band, len(nodes.points)) * _tile_work(nodes, columns)
     for turn in range(turns):
         pairs = np.column_stack([own, (turn - own) % turns])
         if queries is None:
-            pairs = pairs[pairs[:, 0] <= pairs[:, 1]]
+            pairs = pairs[pairs[:, 0] >= pairs[:, 1]]
         threads.run(_multiply_bands, len(pairs), len(pairs) * work, pairs, *arguments)
     return out.swapaxes(1, 2).reshape(-1, columns)
 
@@ -146,7 +142,7 @@ def _lowest_link(
     out: Array,
     width: Any,
 ) -> None:
-    tile = _aligned(_TILE_VALUES, nodes[0])
+    tile = aligned(TILE_VALUES, nodes[0])
     for a in range(start, stop):
         lowest = out[a * LEAF_ROWS : (a + 1) * LEAF_ROWS]
         worst = lowest.max()
@@ -169,6 +165,6 @@ def lowest_link(rule: PairRule, nodes: Cells, labels: Array) -> Array:
     packed = packed_rule(rule, nodes.points), packed_cells(nodes)
     work = len(least) ** 2 * _tile_work(nodes, 0)
     threads.run(
-        _lowest_link, len(least), work, *packed, labels, least, out, _widths(nodes.points)[0]
+        _lowest_link, len(least), work, *packed, labels, least, out, widths(nodes.points)[0]
     )
     return out

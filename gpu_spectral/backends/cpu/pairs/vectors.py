@@ -9,6 +9,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ..simd import Vector
+
 # 2ˣ on [−½, ½] to each type's rounding, lowest power first.
 _POLYNOMIALS = {
     32: np.polynomial.Chebyshev.interpolate(np.exp2, 5, (-0.5, 0.5))
@@ -46,6 +48,18 @@ def exp2(_: Any, vector: Any) -> Any:
         return builder.select(is_normal, value, constant(0.0))
 
     return vector(vector), emit
+
+
+@intrinsic
+def converted(_: Any, vector: Any, like: Any) -> Any:
+    """The vector in the float type of the array `like`."""
+    result = Vector(like.dtype, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        cast = builder.fpext if like.dtype.bitwidth > vector.dtype.bitwidth else builder.fptrunc
+        return args[0] if vector == result else cast(args[0], context.get_value_type(result))
+
+    return result(vector, like), emit
 
 
 @intrinsic

@@ -5,31 +5,67 @@ from typing import Any
 import numpy as np
 
 from ...protocol import LEAF_ROWS, Array
-from ...protocol.pairs import FORMS, Cells, PairRule
-from ..jit import inline
-from ..simd import X32, absolute, at, fma, load, maximum, splat, store, where_less, zeros
+from ...protocol.pairs import CHI2_FLOOR, FORMS, Cells, PairRule
+from ..jit import inline, kernel
+from ..simd import (
+    TILE,
+    X32,
+    absolute,
+    at,
+    fma,
+    load,
+    maximum,
+    prefetch,
+    splat,
+    store,
+    where_less,
+    zeros,
+)
 from ..tile import TILE_ROWS, accumulate, blank_tile, spaced
-from .vectors import exp2
+from .vectors import converted, exp2
 
-_SQEUCLIDEAN, _MANHATTAN, _POWER, _TANH = range(len(FORMS))
+_SQEUCLIDEAN, _MANHATTAN, _CHI2, _POWER, _TANH = range(len(FORMS))
 _TANH_SLOPE = -2 / np.log(2)
+TILE_VALUES = LEAF_ROWS * LEAF_ROWS
+
+
+def widths(like: Array) -> tuple[Any, Any]:
+    """The lanes of a register tile, and those of one register."""
+    lanes = len(TILE) * 4 // like.itemsize
+    return (0,) * lanes, (0,) * (lanes // 2 if len(TILE) == LEAF_ROWS else lanes)
+
+
+@kernel
+def aligned(count: int, like: Array) -> Array:
+    raw = np.zeros(count + 16, like.dtype)
+    skip = (64 - np.int64(raw.ctypes.data) % 64) % 64 // like.itemsize
+    return raw[skip : skip + count]
 
 
 def packed_rule(rule: PairRule, like: Array) -> tuple[int, int, Array]:
-    numbers = np.array([rule.slope, rule.intercept, rule.cutoff, 1, _TANH_SLOPE], like.dtype)
-    return FORMS.index(rule.form), rule.degree, numbers
+    numbers = rule.slope, rule.intercept, rule.cutoff, 1, _TANH_SLOPE, CHI2_FLOOR
+    return FORMS.index(rule.form), rule.degree, np.array(numbers, like.dtype)
 
 
 def packed_cells(cells: Cells) -> tuple[Array, ...]:
-    return cells.points, cells.offsets, cells.low, cells.high, cells.reach
+    """A slot for each type of table lets one compiled kernel read either, or none."""
+    tables = {size: np.empty(0, f"f{size}") for size in (4, 8)}
+    if cells.table is not None:
+        tables[cells.table.itemsize] = cells.table.reshape(-1)
+    return cells.points, cells.offsets, cells.low, cells.high, cells.reach, *tables.values()
+
+
+@inline
+def tile_start(low_cell: int, high_cell: int) -> int:
+    return (high_cell * (high_cell + 1) // 2 + low_cell) * TILE_VALUES
 
 
 @inline
 def out_of_reach(form: int, queries: Any, a: int, nodes: Any, b: int) -> bool:
-    if form >= _POWER:
+    if form > _MANHATTAN:
         return False
-    _, _, low, high, reach = queries
-    _, _, other_low, other_high, other_reach = nodes
+    low, high, reach = queries[2:5]
+    other_low, other_high, other_reach = nodes[2:5]
     apart = 0.0
     for j in range(low.shape[1]):
         gap = max(low[a, j] - other_high[b, j], other_low[b, j] - high[a, j], 0.0)
@@ -65,6 +101,38 @@ def _distances(
 
 
 @inline
+def _chi2(
+    queries: Array, a: int, nodes: Array, b: int, numbers: Array, tile: Array, width: Any
+) -> None:
+    """The divider sets the pace, so two sums at a time are enough."""
+    size, floor = nodes.shape[1] * LEAF_ROWS, splat(at(numbers, 5), width)
+    for lane in range(0, LEAF_ROWS, len(width)):
+        for row in range(0, LEAF_ROWS, 2):
+            upper = lower = zeros(nodes, width)
+            for along in range(0, size, LEAF_ROWS):
+                x = load(queries, a * size + along + lane, width)
+                y = splat(at(nodes, b * size + along + row), width)
+                z = splat(at(nodes, b * size + along + row + 1), width)
+                upper = fma(x - y, (x - y) / (x + floor + y), upper)
+                lower = fma(x - z, (x - z) / (x + floor + z), lower)
+            store(tile, row * LEAF_ROWS + lane, upper)
+            store(tile, (row + 1) * LEAF_ROWS + lane, lower)
+
+
+@inline
+def _read(table: Array, a: int, b: int, tile: Array) -> None:
+    start = tile_start(min(a, b), max(a, b))
+    if b <= a:
+        for i in range(0, TILE_VALUES, LEAF_ROWS):
+            store(tile, i, converted(load(table, start + i, X32), tile))
+        for i in range(TILE_VALUES, 2 * TILE_VALUES, 64 // table.itemsize):
+            prefetch(table, start + i)  # the next tile arrives while this one is worked on
+    else:
+        for i in range(TILE_VALUES):
+            tile[i] = at(table, start + i % LEAF_ROWS * LEAF_ROWS + i // LEAF_ROWS)
+
+
+@inline
 def load_tile(array: Array, start: int, width: Any) -> Any:
     return (
         load(array, start, width),
@@ -91,10 +159,13 @@ def store_tile(array: Array, start: int, tile: Any) -> None:
 
 
 @inline
-def _measure(
-    form: int, queries: Array, a: int, nodes: Array, b: int, tile: Array, width: Any
+def measure(
+    rule: Any, queries: Array, a: int, nodes: Array, b: int, tile: Array, width: Any
 ) -> None:
-    columns = nodes.shape[1]
+    form, columns = rule[0], nodes.shape[1]
+    if form == _CHI2:
+        _chi2(queries, a, nodes, b, rule[2], tile, width)
+        return
     for lane in range(0, LEAF_ROWS, len(width)):
         for row in range(0, LEAF_ROWS, TILE_ROWS):
             lanes, rows = a * columns * LEAF_ROWS + lane, b * columns * LEAF_ROWS + row
@@ -114,7 +185,12 @@ def _measure(
 def weigh(rule: Any, queries: Any, a: int, nodes: Any, b: int, tile: Array, width: Any) -> None:
     """Fill the tile for query cell a and node cell b."""
     form, degree, numbers = rule
-    _measure(form, queries[0], a, nodes[0], b, tile, width)
+    if len(nodes[5]):
+        _read(nodes[5], a, b, tile)
+    elif len(nodes[6]):
+        _read(nodes[6], a, b, tile)
+    else:
+        measure(rule, queries[0], a, nodes[0], b, tile, width)
     slope, intercept = splat(at(numbers, 0), X32), splat(at(numbers, 1), X32)
     cutoff, zero = splat(at(numbers, 2), X32), zeros(tile, X32)
     own, offsets = load(queries[1], a * LEAF_ROWS, X32), nodes[1]
@@ -145,8 +221,9 @@ def _tanh(t: Any, numbers: Array) -> Any:
     one = splat(at(numbers, 3), X32)
     decay, two, square = exp2(t * splat(at(numbers, 4), X32)), one + one, t * t
     odd = two * two * two * two - one
-    tail = odd
+    above, below = odd, one
     for _ in range(7):
         odd = odd - two
-        tail = odd + square / tail
-    return where_less(t + t, one, t / tail, (one - decay) / (one + decay))
+        above, below = fma(odd, above, square * below), above
+    numerator = where_less(t + t, one, t * below, one - decay)
+    return numerator / where_less(t + t, one, above, one + decay)

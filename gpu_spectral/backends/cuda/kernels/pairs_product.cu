@@ -3,22 +3,20 @@
 // A block takes a cell of queries, one to a lane, and its warps share out the cells of nodes. A
 // warp tests 32 cells' boxes at once and visits those in reach, eight nodes at a time. All lanes
 // read the same node, so each load is a broadcast. The warps' sums are added in a fixed order.
-#include "common.cuh"
-
-constexpr int WARPS = 4;
-constexpr int GROUP = 8;
-constexpr int SQEUCLIDEAN = 0, MANHATTAN = 1, POWER = 2, TANH = 3;
+#include "pairs.cuh"
 
 template <typename T>
 struct Rule {
     int form, degree;
     T slope, intercept, cutoff;
+    const float* narrow_table;  // at most one of the two is given
+    const double* wide_table;
 };
 
 __device__ __forceinline__ bool in_reach(int form, int columns, const double* low,
                                          const double* high, const double* other_low,
                                          const double* other_high, double reach) {
-    if (form >= POWER) return true;
+    if (form > MANHATTAN) return true;
     double apart = 0;
     for (int j = 0; j < columns; ++j) {
         const double gap = max(max(low[j] - other_high[j], other_low[j] - high[j]), 0.0);
@@ -27,45 +25,27 @@ __device__ __forceinline__ bool in_reach(int form, int columns, const double* lo
     return apart <= reach;
 }
 
-template <typename T, int N>
-__device__ __forceinline__ void load_run(T (&values)[N], const T* address) {
-    constexpr int PACK = N * sizeof(T) < 16 ? N : 16 / sizeof(T);
+template <typename T, typename Stored>
+__device__ __forceinline__ void look_up(T (&values)[GROUP], const Stored* table, i64 query,
+                                        i64 node) {
+    const bool is_earlier = node / WARP <= query / WARP;
+    const Stored* first = table + (is_earlier ? table_place(node, query) : table_place(query, node));
 #pragma unroll
-    for (int i = 0; i < N; i += PACK) {
-        const Pack<T, PACK> pack = load_pack<PACK>(address + i);
-#pragma unroll
-        for (int k = 0; k < PACK; ++k) values[i + k] = pack.at[k];
-    }
+    for (int i = 0; i < GROUP; ++i) values[i] = first[is_earlier ? i * WARP : i];
 }
 
-template <int FORM, typename T>
-__device__ __forceinline__ void measure(T (&sums)[GROUP], const T* query, const T* nodes,
-                                        int columns) {
-    for (int j = 0; j < columns; ++j) {
-        const T own = query[(i64)j * WARP];
-        T values[GROUP];
-        load_run(values, nodes + (i64)j * WARP);
-#pragma unroll
-        for (int i = 0; i < GROUP; ++i) {
-            const T gap = own - values[i];
-            if (FORM == SQEUCLIDEAN) sums[i] = fma(gap, gap, sums[i]);
-            if (FORM == MANHATTAN) sums[i] += fabs(gap);
-            if (FORM == POWER) sums[i] = fma(own, values[i], sums[i]);
-        }
-    }
-}
-
-// The weights from one query to a group of nodes.
+// The weights from one query to a group of nodes. The two numbers are theirs in a table.
 template <typename T>
 __device__ __forceinline__ void weigh(T (&weights)[GROUP], const Rule<T>& rule, const T* query,
-                                      T offset, const T* nodes, const T* offsets, int columns) {
+                                      T offset, const T* nodes, const T* offsets, int columns,
+                                      i64 query_number, i64 node_number) {
     T bases[GROUP] = {}, exponents[GROUP];
-    if (rule.form == SQEUCLIDEAN) {
-        measure<SQEUCLIDEAN>(bases, query, nodes, columns);
-    } else if (rule.form == MANHATTAN) {
-        measure<MANHATTAN>(bases, query, nodes, columns);
+    if (rule.narrow_table) {
+        look_up(bases, rule.narrow_table, query_number, node_number);
+    } else if (rule.wide_table) {
+        look_up(bases, rule.wide_table, query_number, node_number);
     } else {
-        measure<POWER>(bases, query, nodes, columns);
+        measure(bases, rule.form, query, nodes, columns);
     }
     load_run(exponents, offsets);
 #pragma unroll
@@ -92,8 +72,9 @@ __device__ __forceinline__ void weigh(T (&weights)[GROUP], const Rule<T>& rule, 
 // blockIdx.y picks WIDTH columns of the block, whose `width` is a multiple of that.
 template <typename T, int WIDTH>
 __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
-    multiply_pairs(int form, int degree, T slope, T intercept, T cutoff, int columns,
-                   const T* __restrict__ nodes, const T* __restrict__ offsets,
+    multiply_pairs(int form, int degree, T slope, T intercept, T cutoff,
+                   const float* __restrict__ narrow_table, const double* __restrict__ wide_table,
+                   int columns, const T* __restrict__ nodes, const T* __restrict__ offsets,
                    const double* __restrict__ low, const double* __restrict__ high,
                    const double* __restrict__ reach, int cells, const T* __restrict__ queries,
                    const T* __restrict__ query_offsets, const double* __restrict__ query_low,
@@ -101,7 +82,7 @@ __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
                    bool skips_diagonal, const T* __restrict__ block, int width,
                    T* __restrict__ out) {
     __shared__ T partial[WARPS][WARP][WIDTH + 1];
-    const Rule<T> rule = {form, degree, slope, intercept, cutoff};
+    const Rule<T> rule = {form, degree, slope, intercept, cutoff, narrow_table, wide_table};
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
     const i64 own = blockIdx.x, first_column = (i64)blockIdx.y * WIDTH;
     const T* query = queries + own * columns * WARP + lane;
@@ -125,7 +106,7 @@ __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
             for (int row = 0; row < WARP; row += GROUP) {
                 T weights[GROUP];
                 weigh(weights, rule, query, offset, nodes + cell * columns * WARP + row,
-                      offsets + cell * WARP + row, columns);
+                      offsets + cell * WARP + row, columns, own * WARP + lane, cell * WARP + row);
 #pragma unroll
                 for (int i = 0; i < GROUP; ++i) {
                     const T weight = row + i == itself ? 0 : weights[i];
@@ -150,12 +131,13 @@ __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
 
 // One warp a block. `least` is each cell's least label: a cell that can lower nothing is skipped.
 __global__ void __launch_bounds__(WARP, 8)
-    lowest_link(int form, int degree, double slope, double intercept, double cutoff, int columns,
-                const double* __restrict__ nodes, const double* __restrict__ offsets,
+    lowest_link(int form, int degree, double slope, double intercept, double cutoff,
+                const float* __restrict__ narrow_table, const double* __restrict__ wide_table,
+                int columns, const double* __restrict__ nodes, const double* __restrict__ offsets,
                 const double* __restrict__ low, const double* __restrict__ high,
                 const double* __restrict__ reach, int cells, const int* __restrict__ labels,
                 const int* __restrict__ least, int* __restrict__ out) {
-    const Rule<double> rule = {form, degree, slope, intercept, cutoff};
+    const Rule<double> rule = {form, degree, slope, intercept, cutoff, narrow_table, wide_table};
     const i64 own = blockIdx.x, node = own * WARP + threadIdx.x;
     int lowest = labels[node];
     for (i64 first = 0; first < cells; first += WARP) {
@@ -175,7 +157,8 @@ __global__ void __launch_bounds__(WARP, 8)
             for (int row = 0; row < WARP && least[cell] < lowest; row += GROUP) {
                 double weights[GROUP];
                 weigh(weights, rule, nodes + own * columns * WARP + threadIdx.x, offsets[node],
-                      nodes + cell * columns * WARP + row, offsets + cell * WARP + row, columns);
+                      nodes + cell * columns * WARP + row, offsets + cell * WARP + row, columns,
+                      node, cell * WARP + row);
 #pragma unroll
                 for (int i = 0; i < GROUP; ++i) {
                     if (weights[i] > 0) lowest = min(lowest, labels[cell * WARP + row + i]);

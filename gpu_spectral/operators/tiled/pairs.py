@@ -1,0 +1,92 @@
+"""What a tiled graph needs to know about its pairs of rows, however they are measured."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from ...backends import LEAF_ROWS, Array, Backend, Csr, DType
+from ...backends.protocol.pairs import Cells, PairRule
+from ...numerics.indexing import inverse_permutation
+
+FLOAT32_RANGE = 1e15
+
+
+def is_moderate(size: float, degree: float = 1) -> bool:
+    """Whether float32 has room for products and sums of size^degree."""
+    return size > 0 and abs(math.log(size)) * degree < math.log(FLOAT32_RANGE)
+
+
+def filled_up(backend: Backend, rows: Array) -> Array:
+    """The rows, with the last one repeated to the end of its cell."""
+    xp, size = backend.xp, len(rows)
+    return rows[xp.minimum(xp.arange(size + -size % LEAF_ROWS), size - 1)]
+
+
+class Pairs(ABC):
+    """All that stays the same when a graph is scaled. Subclasses are dataclasses."""
+
+    backend: Backend
+    rule: PairRule
+
+    @property
+    @abstractmethod
+    def order(self) -> Array:
+        """The int32 rows, in the order of the cells."""
+
+    @property
+    @abstractmethod
+    def suits_float32(self) -> bool:
+        """Whether products may be computed in float32."""
+
+    @abstractmethod
+    def cells(self, offsets: Array, dtype: DType, cutoff_only: bool = False) -> Cells:
+        """A pair is skipped only if its weight is below the rounding of both rows' degrees."""
+
+    @abstractmethod
+    def restrict(self, rows: Array) -> "Pairs":
+        """The pairs among these int32 rows."""
+
+    @abstractmethod
+    def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
+        """All the weights, with a zero diagonal."""
+
+    @cached_property
+    def row_at(self) -> Array:
+        """The row at each place in the cells."""
+        return filled_up(self.backend, self.order)
+
+    @cached_property
+    def place_of(self) -> Array:
+        return inverse_permutation(self.backend, self.order)
+
+    def placed(self, offsets: Array, dtype: DType) -> Array:
+        """`Cells.offsets`."""
+        placed = offsets[self.row_at].astype(dtype)
+        placed[len(offsets) :] = -math.inf
+        return placed
+
+    def lowest_links(self, rule: PairRule, labels: Array) -> Array:
+        """The least label among each place and those that it has weight to under the rule."""
+        cells = self.cells(self.backend.xp.zeros(len(self.order)), np.float64, cutoff_only=True)
+        filler = self.backend.xp.zeros(len(self.row_at) - len(labels), "int32")
+        padded = self.backend.xp.concatenate([labels, filler])
+        return self.backend.pairs.lowest_link(rule, cells, padded)[: len(labels)]
+
+    @cached_property
+    def roots(self) -> Array:
+        """Each component joins the lowest that it touches, which ends in O(log n) rounds."""
+        backend, xp, size = self.backend, self.backend.xp, len(self.order)
+        labels = xp.arange(size, dtype="int32")
+        for _ in range(size):
+            lowest = self.lowest_links(self.rule, labels)
+            if not bool((lowest < labels).any()):
+                break
+            joined = labels.copy()
+            xp.minimum.at(joined, labels, lowest)
+            joins = Csr(xp.arange(size + 1), joined, xp.ones(size, "float32"), (size, size))
+            labels = backend.graphs.components(joins)
+        first = xp.full(size, size, "int32")
+        xp.minimum.at(first, labels, self.order)
+        return first[labels][self.place_of]

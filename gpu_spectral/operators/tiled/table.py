@@ -1,0 +1,123 @@
+"""Pairs that are measured once, because measuring them in each product would cost too much.
+
+The table holds what the rule measures and not the weights. One copy, of half the pairs, then serves
+every scaling and both float types, and float32 keeps weights that are far below its own range.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ... import progress
+from ...backends import LEAF_ROWS, Array, Backend, DType
+from ...backends.protocol.pairs import Cells, PairRule
+from ...numerics.scaling import value_range
+from .pairs import Pairs, filled_up, is_moderate
+
+_BLOCK_VALUES = 2**20
+_STRIPES = 8
+_LEAST_STRIPE_CELLS = 32
+
+# Given some int32 rows, the function from other rows to their float64 measures against these.
+Measure = Callable[[Array], Callable[[Array], Array]]
+
+
+def table_bytes(rows: int, dtype: DType) -> int:
+    return rows * (rows + LEAF_ROWS) // 2 * np.dtype(dtype).itemsize
+
+
+def require_table(backend: Backend, rows: int, dtype: DType) -> None:
+    backend.require_bytes(
+        table_bytes(rows, dtype),
+        f"Storing this kernel for all pairs of {rows:,} rows",
+        "Use affinity='auto' or 'landmarks', which need no n × n matrix.",
+    )
+
+
+@dataclass(eq=False)
+class PairTable(Pairs):
+    backend: Backend
+    rule: PairRule  # with a slope of 1: the true one is in the table
+    tiles: Array = field(repr=False)  # `Cells.table`
+    size: int
+
+    @classmethod
+    def of(
+        cls, backend: Backend, rule: PairRule, size: int, dtype: DType, against: Measure
+    ) -> "PairTable":
+        """Measure a stripe of columns at a time, down to the diagonal."""
+        require_table(backend, size, dtype)
+        xp, rows = backend.xp, filled_up(backend, backend.xp.arange(size, dtype="int32"))
+        count, by_cell = len(rows) // LEAF_ROWS, rows.reshape(-1, LEAF_ROWS)
+        tiles = xp.empty((count * (count + 1) // 2, LEAF_ROWS, LEAF_ROWS), dtype)
+        width = max(_LEAST_STRIPE_CELLS, -(-count // _STRIPES))
+        height = max(8, _BLOCK_VALUES // LEAF_ROWS**2 // width)
+        for left in range(0, count, width):
+            progress.advance((left / count) ** 2)
+            right = min(left + width, count)
+            measure = against(by_cell[left:right].reshape(-1))
+            for top in range(0, right, height):
+                bottom = min(top + height, right)
+                block = measure(by_cell[top:bottom].reshape(-1))
+                block = block.reshape(bottom - top, LEAF_ROWS, right - left, LEAF_ROWS)
+                low, high = np.nonzero(np.arange(top, bottom)[:, None] <= np.arange(left, right))
+                slots = (high + left) * (high + left + 1) // 2 + low + top
+                low, high, slots = backend.to_device(np.stack([low, high, slots]))
+                wanted = block.swapaxes(1, 2)[low, high]
+                with np.errstate(over="ignore"):  # to no weight, or to one that is refused
+                    wanted *= rule.slope
+                    tiles[slots] = wanted.astype(dtype, copy=False)
+        return cls(backend, replace(rule, slope=1.0), tiles, size)
+
+    @cached_property
+    def order(self) -> Array:
+        return self.backend.xp.arange(self.size, dtype="int32")
+
+    @cached_property
+    def base_range(self) -> tuple[float, float]:
+        least, most = value_range(self.backend, self.tiles)
+        return least + self.rule.intercept, most + self.rule.intercept
+
+    @cached_property
+    def suits_float32(self) -> bool:
+        return self.rule.decays or is_moderate(max(map(abs, self.base_range)), self.rule.degree)
+
+    def cells(self, offsets: Array, dtype: DType, cutoff_only: bool = False) -> Cells:
+        xp, count = self.backend.xp, len(self.row_at) // LEAF_ROWS
+        points, box = xp.empty((count, 0, LEAF_ROWS), dtype), xp.empty((count, 0))
+        return Cells(points, self.placed(offsets, dtype), box, box, xp.zeros(count), self.tiles)
+
+    def entries(self, rows: Array) -> Array:
+        """The float64 entries from these int32 rows to all."""
+        return self.backend.pairs.take(self.tiles, rows, self.order)
+
+    def restrict(self, rows: Array) -> "PairTable":
+        def against(columns: Array) -> Callable[[Array], Array]:
+            return lambda some: self.backend.pairs.take(self.tiles, rows[some], rows[columns])
+
+        return PairTable.of(self.backend, self.rule, len(rows), self.tiles.dtype, against)
+
+    def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
+        xp, step = self.backend.xp, max(LEAF_ROWS, _BLOCK_VALUES // self.size)
+        matrix = xp.empty((self.size, self.size), dtype)
+        for first in range(0, self.size, step):
+            rows = slice(first, first + step)
+            exponents = None if offsets is None else offsets[rows, None] + offsets
+            matrix[rows] = self._weights(self.entries(self.order[rows]), exponents)
+        xp.fill_diagonal(matrix, 0)
+        return matrix
+
+    def _weights(self, t: Array, exponents: Array | None) -> Array:
+        """What the fused product makes of these entries. It overwrites them."""
+        xp, rule = self.backend.xp, self.rule
+        if rule.decays:
+            if rule.degree > 1:
+                t = xp.minimum(t, rule.cutoff, out=t) ** rule.degree
+            t[t >= rule.cutoff] = math.inf
+            return xp.exp2(xp.subtract(0.0 if exponents is None else exponents, t, out=t), out=t)
+        t = xp.maximum((t + rule.intercept) ** rule.degree, 0)
+        t = xp.tanh(t, out=t) if rule.form == "tanh" else t
+        return t if exponents is None else t * xp.exp2(exponents)
