@@ -9,7 +9,8 @@ import numpy as np
 
 from ..backends import Array, Backend, Csr, KdTree
 from ..neighbors import NeighborIndex, Space, fit_space
-from ..neighbors.sparse import SparseIndex, densified, is_wide, sparse_index, sparse_points
+from ..neighbors.density import densified, is_wide
+from ..neighbors.sparse import SparseIndex, sparse_index, sparse_points
 from ..neighbors.within import require_edges, scan_pays, scan_within, walk_within
 from ..numerics import sparse
 from ..numerics.sparse import rows_of

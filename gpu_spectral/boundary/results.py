@@ -7,7 +7,7 @@ from scipy.sparse.linalg import LinearOperator
 
 from ..affinity.export import matrix_over_rows, product_over_rows
 from ..affinity.graph import Graph
-from ..neighbors.sparse import densified
+from ..neighbors.density import densified
 from .inputs import Destination, opened
 
 

@@ -7,7 +7,7 @@ from ..affinity.graph import Graph
 from ..affinity.landmarks.graph import LandmarkGraph
 from ..boundary.inputs import Input
 from ..labels.automatic.structure import Positions
-from ..neighbors.sparse import is_wide
+from ..neighbors.density import is_wide
 from ..progress import Stages
 from .report import Report
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from ..backends import Array, Backend, Csr
 from ..numerics.indexing import inverse_permutation
+from .density import densified, is_wide
 from .exact import NeighborIndex
 from .metrics import Space, fit_space, require_resolvable
 from .search import Neighbors, find_neighbors, require_room
-from .sparse import SparseIndex, densified, is_wide, sparse_index, sparse_points
+from .sparse import SparseIndex, sparse_index, sparse_points
 
 
 @dataclass

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from ..backends import Array, Backend, Csr, DType
+from .density import densified, is_wide
 from .metrics import Space, fit_space, require_resolvable, sized_space
-from .sparse import BAND_VALUES, SparseIndex, densified, is_wide, sparse_points
+from .sparse import BAND_VALUES, SparseIndex, sparse_points
 
 # Data whose largest value is within these needs no scaling, nor do its distances afterwards.
 _UNSCALED = 1, 2.0**30

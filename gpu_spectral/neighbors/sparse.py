@@ -8,37 +8,16 @@ from functools import cached_property
 
 from .. import progress
 from ..backends import Array, Backend, Csr
-from ..numerics import sparse
 from ..numerics.tables import UsedColumns, as_table, unit_rows
 from .keys import key_distances, key_rows
 from .metrics import Space, sized_space
 
-# A table this narrow or this full is searched faster as an array, which is then not much larger.
-_NARROW = 32
-_FULL = 1 / 16
 _SPARE = 3  # nominees beyond k: the query itself, and two for float64 to put in order
 BAND_VALUES = 2**22
 # Renumbering an entry's column takes as long as listing this many empty columns.
 _COLUMNS_PER_ENTRY = 32
 # Distances below this share of the rows' sizes have lost too many digits.
 _CANCELLED = 2.0**-12
-
-
-def is_wide(data: Array | Csr) -> bool:
-    """Whether to keep the rows sparse."""
-    rows, columns = data.shape
-    return isinstance(data, Csr) and columns > _NARROW and data.nnz < _FULL * rows * columns
-
-
-def densified(backend: Backend, data: Array | Csr) -> Array:
-    if not isinstance(data, Csr):
-        return data
-    backend.require_bytes(
-        data.shape[0] * data.shape[1] * data.dtype.itemsize,
-        f"A dense copy of {data.shape[0]:,} × {data.shape[1]:,} sparse rows",
-        "Pass fewer rows at a time.",
-    )
-    return sparse.to_dense(backend, data)
 
 
 def sparse_index(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...backends import Array, Backend, Csr
 from ...backends.protocol.pairs import PairRule
-from ...neighbors.sparse import densified
+from ...neighbors.density import densified
 from ...numerics.scaling import power_of_two_scale
 from ...numerics.sparse import rows_of
 from ...operators.base import Affinity

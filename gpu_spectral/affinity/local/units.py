@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...backends import Array, Backend, Csr
-from ...neighbors.sparse import densified, is_wide
+from ...neighbors.density import densified, is_wide
 from ...numerics import sparse
 from ...numerics.scaling import largest_size, power_of_two_scale
 from ..recipe import Samples
