@@ -34,7 +34,7 @@ def _details(floor):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser = argparse.ArgumentParser("python -m bench.floors", description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--most-rows", type=int, default=10**6, help="larger cases are scaled up")
     parser.add_argument("--details", action="store_true", help="say where the time and calls go")

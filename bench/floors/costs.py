@@ -254,6 +254,9 @@ class Costs:
         apart = (gaps if rule.form == "manhattan" else gaps * gaps).sum(axis=2)
         return pairs * float((apart <= xp.maximum(queries.reach[sample, None], nodes.reach)).mean())
 
+    def pairs_to_cells(self, cells, points, rows, center, dtype):
+        return self.blocks_take_rows(cells, points) + Work(memory=2 * cells.nbytes, calls=1)
+
     def pairs_lowest_link(self, result, rule, nodes, labels):
         """Cells that can lower no label are skipped, which leaves little but the test of that."""
         return Work(size_of([nodes, labels, result]), 4 * len(nodes.low) ** 2, calls=2)

@@ -20,7 +20,9 @@ SMALL = {
     "embedding": replace(CASES["embed-50k"], generator=_NARROW),
     "graph": CASES["planted-10m"],
     "gaussian": CASES["gaussian-100k"],
-    "table": replace(CASES["table"], generator=partial(workloads.item_attributes, m=900, k=4), k=4),
+    "table": replace(
+        CASES["table"], generator=partial(workloads.item_attributes, m=6000, k=4), k=4
+    ),
 }
 
 
