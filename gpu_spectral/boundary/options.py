@@ -30,7 +30,10 @@ def _one_of(names: Collection[str], *unlisted: str) -> Form:
 
 
 def _is_number(value: Any, kind: type) -> bool:
-    return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(value)  # type: ignore[arg-type]
+    try:
+        return isinstance(value, kind) and not isinstance(value, bool) and math.isfinite(value)  # type: ignore[arg-type]
+    except OverflowError:  # an integer that no float holds
+        return False
 
 
 NONE: Form = "None", lambda value: value is None

@@ -90,3 +90,9 @@ def test_a_function_of_the_whole_input(device):
     model = gs.SpectralEmbedding(affinity=rbf_kernel, device=device).fit(X)
     named = gs.SpectralEmbedding(affinity="rbf", device=device).fit(X)
     np.testing.assert_allclose(model.transform(X + 0.1), named.transform(X + 0.1), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["n_clusters", "gamma", "n_jobs"])
+def test_an_integer_past_any_float_is_refused_by_name(name):
+    with pytest.raises(ValueError, match=f"{name} must be"):
+        gs.SpectralClustering(**{name: 10**400}).fit(np.eye(20))
