@@ -103,10 +103,9 @@ def narrow_from_table(table: PairTable, weight_ratio: float, dtype: DType) -> Sp
     thinning = _Thinning.of(backend, table.rule, size, weight_ratio, dtype)
 
     def measured(rows: Array) -> tuple[Array, Array]:
-        entries, own = table.entries(rows), (xp.arange(len(rows)), rows)
-        entries[own] = math.inf
+        entries = table.to_others(rows)
         limits = thinning.limits(entries.min(axis=1))
-        entries[own] = 0
+        entries[xp.arange(len(rows)), rows] = 0  # the loops
         return entries, limits
 
     entries, limits = measured(thinning.sample())

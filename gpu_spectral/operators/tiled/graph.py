@@ -9,8 +9,12 @@ import numpy as np
 
 from ...backends import Array, Backend, DType
 from ...backends.protocol.pairs import Cells
+from ...numerics import sparse
 from ..base import Affinity, finish_product
+from ..sparse import SparseGraph
 from .pairs import Pairs
+
+_OUTLINE_LINKS = 32
 
 
 @dataclass(eq=False)
@@ -64,6 +68,24 @@ class TiledGraph(Affinity):
     def restrict(self, rows: Array) -> "TiledGraph":
         tiling = self.tiling.restrict(rows)
         return replace(self, tiling=tiling, offsets=self.offsets[rows], loops=self.loops[rows])
+
+    @property
+    def has_outline(self) -> bool:
+        return self.tiling.is_searchable
+
+    def outline(self) -> SparseGraph:
+        """Each row's strongest links, raised to make up for its others.
+
+        A link rises only as much as the end that lost less, so a faint cut stays faint.
+        """
+        backend, xp = self.backend, self.backend.xp
+        bases, nodes = self.tiling.nearest(min(_OUTLINE_LINKS, self.size - 1))
+        weights = self.tiling.weights(bases, self.offsets[:, None] + self.offsets[nodes])
+        links = backend.graphs.symmetrize(sparse.from_lists(backend, nodes, weights, self.size))
+        kept = backend.graphs.row_sums(links)[0]
+        gains = self.degrees / xp.where(kept > 0, kept, math.inf)
+        gains = xp.minimum(gains[sparse.entry_rows(backend, links)], gains[links.indices])
+        return SparseGraph(backend, replace(links, data=links.data * gains), self.loops)
 
     def component_roots(self) -> Array:
         return self.tiling.roots

@@ -48,6 +48,15 @@ class Pairs(ABC):
     def restrict(self, rows: Array) -> "Pairs":
         """The pairs among these int32 rows."""
 
+    @property
+    @abstractmethod
+    def is_searchable(self) -> bool:
+        """Whether weights decay, and `nearest` can find the greatest."""
+
+    @abstractmethod
+    def nearest(self, k: int) -> tuple[Array, Array]:
+        """The k least bases from each row to the others, in float64, and their int32 rows."""
+
     @abstractmethod
     def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
         """All the weights, with a zero diagonal."""
@@ -66,6 +75,18 @@ class Pairs(ABC):
         placed = offsets[self.row_at].astype(dtype)
         placed[len(offsets) :] = -math.inf
         return placed
+
+    def weights(self, t: Array, exponents: Array | None) -> Array:
+        """What the fused product makes of these values of slope · m. It overwrites them."""
+        xp, rule = self.backend.xp, self.rule
+        if rule.decays:
+            if rule.degree > 1:
+                t = xp.minimum(t, rule.cutoff, out=t) ** rule.degree
+            t[t >= rule.cutoff] = math.inf
+            return xp.exp2(xp.subtract(0.0 if exponents is None else exponents, t, out=t), out=t)
+        t = xp.maximum((t + rule.intercept) ** rule.degree, 0)
+        t = xp.tanh(t, out=t) if rule.form == "tanh" else t
+        return t if exponents is None else t * xp.exp2(exponents)
 
     def lowest_links(self, rule: PairRule, labels: Array) -> Array:
         """The least label among each place and those that it has weight to under the rule."""

@@ -5,7 +5,7 @@ every scaling and both float types, and float32 keeps weights that are far below
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -94,6 +94,30 @@ class PairTable(Pairs):
         """The float64 entries from these int32 rows to all."""
         return self.backend.pairs.take(self.tiles, rows, self.order)
 
+    def to_others(self, rows: Array) -> Array:
+        """`entries`, with each row infinitely far from itself."""
+        entries = self.entries(rows)
+        entries[self.backend.xp.arange(len(rows)), rows] = math.inf
+        return entries
+
+    def _bands(self) -> Iterator[slice]:
+        step = max(LEAF_ROWS, _BLOCK_VALUES // self.size)
+        return (slice(first, first + step) for first in range(0, self.size, step))
+
+    @property
+    def is_searchable(self) -> bool:
+        return self.rule.decays
+
+    def nearest(self, k: int) -> tuple[Array, Array]:
+        xp = self.backend.xp
+        keys = xp.empty((self.size, k), "int64")
+        for rows in self._bands():
+            # The row's number takes the place of the entry's low bits.
+            bits = self.to_others(self.order[rows]).view("int64")
+            keys[rows] = xp.partition(bits >> 24 << 24 | self.order, k - 1, axis=1)[:, :k]
+        keys = xp.sort(keys, axis=1)
+        return (keys >> 24 << 24).view("float64"), (keys & (2**24 - 1)).astype("int32")
+
     def restrict(self, rows: Array) -> "PairTable":
         def against(columns: Array) -> Callable[[Array], Array]:
             return lambda some: self.backend.pairs.take(self.tiles, rows[some], rows[columns])
@@ -101,23 +125,10 @@ class PairTable(Pairs):
         return PairTable.of(self.backend, self.rule, len(rows), self.tiles.dtype, against)
 
     def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
-        xp, step = self.backend.xp, max(LEAF_ROWS, _BLOCK_VALUES // self.size)
+        xp = self.backend.xp
         matrix = xp.empty((self.size, self.size), dtype)
-        for first in range(0, self.size, step):
-            rows = slice(first, first + step)
+        for rows in self._bands():
             exponents = None if offsets is None else offsets[rows, None] + offsets
-            matrix[rows] = self._weights(self.entries(self.order[rows]), exponents)
+            matrix[rows] = self.weights(self.entries(self.order[rows]), exponents)
         xp.fill_diagonal(matrix, 0)
         return matrix
-
-    def _weights(self, t: Array, exponents: Array | None) -> Array:
-        """What the fused product makes of these entries. It overwrites them."""
-        xp, rule = self.backend.xp, self.rule
-        if rule.decays:
-            if rule.degree > 1:
-                t = xp.minimum(t, rule.cutoff, out=t) ** rule.degree
-            t[t >= rule.cutoff] = math.inf
-            return xp.exp2(xp.subtract(0.0 if exponents is None else exponents, t, out=t), out=t)
-        t = xp.maximum((t + rule.intercept) ** rule.degree, 0)
-        t = xp.tanh(t, out=t) if rule.form == "tanh" else t
-        return t if exponents is None else t * xp.exp2(exponents)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ...backends import LEAF_ROWS, Array, Backend, DType, KdTree
+from ...backends import LEAF_ROWS, Array, Backend, DType, KdTree, Norm
 from ...backends.protocol.pairs import Cells, PairRule
+from ...neighbors import NeighborIndex
 from ...numerics.scaling import row_dots, typical_row
 from .pairs import FLOAT32_RANGE, Pairs, filled_up, is_moderate
 from .table import PairTable, require_table
@@ -84,6 +85,17 @@ class Tiling(Pairs):
 
     def restrict(self, rows: Array) -> "Tiling":
         return replace(self, points=self.points[rows])
+
+    @property
+    def is_searchable(self) -> bool:
+        return self.rule.is_norm
+
+    def nearest(self, k: int) -> tuple[Array, Array]:
+        norm: Norm = "manhattan" if self.rule.form == "manhattan" else "sqeuclidean"
+        index = NeighborIndex(self.backend, self.points, norm)
+        index.tree = self.tree
+        measured, rows = index.among_themselves(k)
+        return measured * self.rule.slope, rows
 
     def tabulated(self, dtype: DType) -> PairTable:
         """In float64 unless float32 is asked for and suits."""
