@@ -1,4 +1,4 @@
-"""The examples in the README and the docs run, their links resolve, and the references are whole."""
+"""The examples in the docs run, their links resolve, and the references leave nothing out."""
 
 import re
 import shlex
