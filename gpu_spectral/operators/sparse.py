@@ -1,6 +1,6 @@
 """A graph stored as a sparse matrix."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -48,30 +48,18 @@ class SparseGraph(Affinity):
         return SparseGraph(self.backend, matrix, self.loops * gain * factors * factors)
 
     def restrict(self, rows: Array) -> "SparseGraph":
-        taken = self._renumbered(rows)
-        return self._keeping(rows, taken, taken.indices >= 0)
+        return self._among(rows, self.backend.xp.arange(2, dtype="int64") * len(rows))
 
     def separate(self, rows: Array, segments: Segments) -> "SparseGraph":
-        taken, numbers = self._renumbered(rows), segments.numbers.astype("int32")
-        is_inside = numbers[taken.indices] == numbers[sparse.entry_rows(self.backend, taken)]
-        return self._keeping(rows, taken, is_inside & (taken.indices >= 0))
+        return self._among(rows, segments.starts)
 
-    def _renumbered(self, rows: Array) -> Csr:
-        """These rows, with their positions as columns, and -1 for a link to any other node."""
-        position = self.backend.xp.full(self.size, -1, "int32")
-        position[rows] = self.backend.xp.arange(len(rows), dtype="int32")
-        taken = self.backend.tables.take_rows(self.matrix, rows)
-        return Csr(taken.indptr, position[taken.indices], taken.data, (len(rows), len(rows)))
-
-    def _keeping(self, rows: Array, taken: Csr, keep: Array) -> "SparseGraph":
-        matrix = sparse.keep_entries(self.backend, taken, keep)
+    def _among(self, rows: Array, starts: Array) -> "SparseGraph":
+        matrix = self.backend.tables.take_blocks(self.matrix, rows, starts)
         return SparseGraph(self.backend, matrix, self.loops[rows])
 
     def earlier_weights(self, order: Array) -> Array:
-        backend, matrix = self.backend, self.matrix
-        rank = inverse_permutation(backend, order)
-        is_earlier = rank[matrix.indices] < rank[sparse.entry_rows(backend, matrix)]
-        return backend.tables.row_totals(replace(matrix, data=matrix.data * is_earlier))[order]
+        ranks = inverse_permutation(self.backend, order)
+        return self.backend.tables.earlier_sums(self.matrix, ranks)[order]
 
     def component_roots(self) -> Array:
         return self.backend.graphs.components(self.matrix)

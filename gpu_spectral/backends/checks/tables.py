@@ -26,6 +26,9 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
         yield Case("row_norms", (table, 2))
         yield Case("earlier_products", (table, order))
         yield Case("split_columns", (table, order[:250], starts), view=_row_products)
+        links = as_csr(np.tile(dense, 3)[:, :_ROWS], dtype)
+        yield Case("earlier_sums", (links, order))
+        yield Case("take_blocks", (links, order[:250], starts))
 
 
 def _row_products(table: Csr) -> np.ndarray:

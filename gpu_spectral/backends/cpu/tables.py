@@ -164,3 +164,58 @@ def split_columns(table: Csr, rows: Array, starts: Array) -> Csr:
         first, width = first + len(columns), width + used
     data = np.concatenate([values for _, values, _ in pieces])
     return Csr(indptr, indices, data, (len(rows), max(width, 1)))
+
+
+@reordering_kernel
+def _sum_earlier(
+    start: int, stop: int, indptr: Array, indices: Array, data: Array, ranks: Array, out: Array
+) -> None:
+    for row in range(start, stop):
+        summed, own = 0.0, ranks[row]
+        for entry in range(indptr[row], indptr[row + 1]):
+            summed += at(data, entry) * np.float64(at(ranks, at(indices, entry)) < own)
+        out[row] = summed
+
+
+def earlier_sums(links: Csr, ranks: Array) -> Array:
+    out = np.empty(links.shape[0])
+    over_rows(_sum_earlier, links, ranks, out)
+    return out
+
+
+@kernel
+def _copy_inside(
+    start: int,
+    stop: int,
+    links: tuple[Array, Array, Array],
+    rows: Array,
+    starts: Array,
+    positions: Array,
+    out: tuple[Array, Array, Array],
+    lengths: Array,
+) -> tuple[int, int]:
+    """Pack the rows' kept entries at the start of their room, and return where they are."""
+    (indptr, indices, data), (room, columns, values) = links, out
+    end, group = room[start], np.searchsorted(starts, start, side="right") - 1
+    for position in range(start, stop):
+        group += position == starts[group + 1]
+        low, high, row, before = starts[group], starts[group + 1], rows[position], end
+        for entry in range(indptr[row], indptr[row + 1]):
+            column = at(positions, at(indices, entry))
+            columns[np.uint64(end)], values[np.uint64(end)] = column, at(data, entry)
+            end += (low <= column) & (column < high)
+        lengths[position] = end - before
+    return room[start], end
+
+
+def take_blocks(links: Csr, rows: Array, starts: Array) -> Csr:
+    positions, room = np.full(links.shape[0], -1, np.int32), _offsets_of_rows(links, rows)
+    positions[rows] = np.arange(len(rows), dtype=np.int32)
+    indices, data = np.empty(room[-1], np.int32), np.empty(room[-1], links.dtype)
+    indptr, parts = np.zeros_like(room), (links.indptr, links.indices, links.data)
+    arguments = parts, rows, starts, positions, (room, indices, data), indptr[1:]
+    pieces = [
+        slice(*ends) for ends in threads.run(_copy_inside, len(rows), 3 * len(data), *arguments)
+    ]
+    indices, data = (np.concatenate([whole[kept] for kept in pieces]) for whole in (indices, data))
+    return Csr(np.cumsum(indptr, out=indptr), indices, data, (len(rows), len(rows)))

@@ -75,6 +75,24 @@ def split_columns(table: Csr, rows: Array, starts: Array) -> Csr:
     opens = continues[1:] & ~continues[:-1]
     numbers = cp.empty(table.nnz, np.int32)
     numbers[sources] = cp.cumsum(opens, dtype=np.int32) * (continues[1:] | continues[:-1]) - 1
-    kept = cp.flatnonzero(numbers >= 0)
+    return _renumbered(table, numbers, numbers >= 0, max(int(opens.sum()), 1))
+
+
+def _renumbered(table: Csr, columns: Array, is_kept: Array, width: int) -> Csr:
+    kept = cp.flatnonzero(is_kept)
     indptr = cp.searchsorted(kept, table.indptr).astype(np.int64, copy=False)
-    return Csr(indptr, numbers[kept], table.data[kept], (len(rows), max(int(opens.sum()), 1)))
+    return Csr(indptr, columns[kept], table.data[kept], (table.shape[0], width))
+
+
+def earlier_sums(links: Csr, ranks: Array) -> Array:
+    terms = links.data * (ranks[links.indices] < ranks[entry_rows(links)])
+    return sum_spans(terms, None, links.indptr, np.float64)
+
+
+def take_blocks(links: Csr, rows: Array, starts: Array) -> Csr:
+    positions, groups = cp.empty(links.shape[0], np.int32), cp.zeros(links.shape[0], np.int32)
+    positions[rows] = own = cp.arange(len(rows), dtype=np.int32)
+    groups[rows] = cp.searchsorted(starts, own, side="right")
+    taken = take_rows(links, rows)
+    is_inside = groups[taken.indices] == groups[rows][entry_rows(taken)]
+    return _renumbered(taken, positions[taken.indices], is_inside, len(rows))

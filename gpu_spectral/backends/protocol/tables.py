@@ -27,3 +27,12 @@ class TablePrimitives(Protocol):
         An entry is dropped if no other row of its group stores one in that column. Backends may
         number the new columns differently. `starts` is int64 and no group is empty.
         """
+
+    def earlier_sums(self, links: Csr, ranks: Array) -> Array:
+        """Each row's sum over the columns whose int32 rank is below its own."""
+
+    def take_blocks(self, links: Csr, rows: Array, starts: Array) -> Csr:
+        """links[rows][:, rows], keeping only entries within a group rows[starts[g]:starts[g + 1]].
+
+        The int32 rows are distinct, and `starts` is int64. Entries stay in their stored order.
+        """
