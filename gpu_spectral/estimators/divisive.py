@@ -12,9 +12,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..backends import Array, Csr
 from ..boundary.options import AUTO, COUNT, NONE, Form, check_option, check_options
 from ..boundary.vectors import weights_on
-from ..labels.automatic.structure import Structure
 from ..labels.new_rows.placement import Placer
-from ..tree import CRITERIA, OBJECTIVES, Solving, best_clusters, divide, most_correlated_clusters
+from ..tree import (
+    CRITERIA,
+    OBJECTIVES,
+    Layout,
+    Solving,
+    best_clusters,
+    divide,
+    most_correlated_clusters,
+)
 from ..tree.linkage import linkage
 from ..tree.markers import LeafSums
 from .base import GraphEstimator
@@ -148,28 +155,21 @@ class DivisiveClustering(ClusterMixin, GraphEstimator):
 
     def _divide(self, fit: Fit, leaves: int | None) -> None:
         graph, report = fit.graph, fit.report
-        tolerance = (
-            _TOLERANCES[self.criterion] if isinstance(self.eigen_tol, str) else self.eigen_tol
-        )
-        solving = Solving(self.eigen_solver, tolerance, fit.seed, graph.affinity.size)
+        is_auto = isinstance(self.eigen_tol, str)
+        tolerance = _TOLERANCES[self.criterion] if is_auto else float(self.eigen_tol)
+        may_coarsen = is_auto and self.criterion == "ncut" and self.eigen_solver in ("auto", None)
+        solving = Solving(self.eigen_solver, tolerance, fit.seed, graph.affinity.size, may_coarsen)
+        layout = None
+        if report.components != 1 and (positions := fit.positions(self.metric)) is not None:
+            layout = Layout.of(graph.affinity, graph.weights, positions)
         self._fit_objective = self.objective
-        anchors = self._anchors(fit)
         self._fit_tree = divide(
-            graph.affinity, graph.weights, anchors, solving, leaves, self.objective, self.criterion
+            graph.affinity, graph.weights, layout, solving, leaves, self.objective, self.criterion
         )
         self.n_leaves_ = self._fit_tree.leaf_count
         report.laplacian = "random_walk"
         report.solver = "lanczos" if solving.solver in ("auto", "arpack", None) else solving.solver
         report.products, report.converged = solving.products, solving.converged
-
-    def _anchors(self, fit: Fit) -> Array | None:
-        """For points in a small component, a near node of a large one; for the rest, themselves."""
-        if fit.report.components == 1 or (positions := fit.positions(self.metric)) is None:
-            return None
-        graph = fit.graph
-        structure = Structure.of(graph.affinity, graph.weights, 1, positions)
-        core = structure.core()
-        return None if core is None else structure.complete(core, 1, 0, graph.weights)
 
     def _merge(self, fit: Fit, count: int) -> None:
         tree, by = self._fit_tree, self.objective

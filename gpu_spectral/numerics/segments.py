@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..backends import Array, Backend
+
+
+def ratio(xp: Any, part: Array | float, whole: Array) -> Array:
+    """part / whole, and zero where the whole is not positive."""
+    return part / xp.where(whole > 0, whole, xp.inf)
 
 
 @dataclass(eq=False)
@@ -40,6 +46,10 @@ class Segments:
 
     def totals(self, values: Array) -> Array:
         return self.backend.segments.totals(values, self.starts)
+
+    def count(self, mask: Array) -> Array:
+        """How many values are true in each segment, as float64."""
+        return self.totals(mask.astype("float32"))
 
     def spread(self, values: Array) -> Array:
         """A value for each segment, as one that broadcasts over the positions."""

@@ -2,6 +2,7 @@
 
 from .divide import divide
 from .hierarchy import OBJECTIVES, Tree
+from .layout import Layout
 from .merge import best_clusters, most_correlated_clusters
 from .second_vectors import Solving
 from .split import CRITERIA
@@ -9,6 +10,7 @@ from .split import CRITERIA
 __all__ = [
     "CRITERIA",
     "OBJECTIVES",
+    "Layout",
     "Solving",
     "Tree",
     "best_clusters",

@@ -6,10 +6,12 @@ import math
 import numpy as np
 
 from .. import progress
-from ..backends import Array, Backend
+from ..backends import Array
 from ..numerics.segments import Segments
 from ..operators.base import Affinity
+from .components import Components
 from .hierarchy import NODE, Tree, gains
+from .layout import Layout
 from .second_vectors import Solving
 from .split import split
 
@@ -20,7 +22,7 @@ _FREE_DEPTH = 4
 def divide(
     graph: Affinity,
     weights: Array | None,
-    anchors: Array | None,
+    layout: Layout | None,
     solving: Solving,
     leaves: int | None,
     objective: str,
@@ -29,7 +31,6 @@ def divide(
     """The whole tree, or the one with `leaves` leaves that best-first growth would give.
 
     A level is cut all at once. It leaves out the nodes that best-first growth cannot reach.
-    `anchors` gives each graph node the one to follow while its component is a stray.
     """
     backend, xp, size = graph.backend, graph.backend.xp, graph.size
     volumes = graph.degrees + graph.loops
@@ -37,6 +38,7 @@ def divide(
     leaves = None if leaves is None or leaves >= size else leaves
     nodes = np.zeros(1, NODE)
     nodes["size"], nodes["weight"] = size, float(weights.sum())
+    shares = weights * (size / float(nodes["weight"][0]))
     nodes["within"] = nodes["volume"] = float(volumes.sum())
 
     order = xp.arange(size, dtype="int32")
@@ -46,8 +48,9 @@ def divide(
         depth = int(nodes["depth"][level[0]])
         members, evenly = order[places], depth >= _FREE_DEPTH * math.log2(size)
         # Rows that move as one could leave no even cut.
-        leaders = None if anchors is None or evenly else _among(backend, anchors, members)
-        cuts = split(graph, weights[members], leaders, segments, solving, criterion, evenly)
+        local = None if layout is None or evenly else layout.among(backend, members)
+        components = Components(graph, shares[members], local, segments, criterion == "ncut")
+        cuts = split(graph, components, solving, criterion, evenly)
         order[places] = members = members[cuts.order]
 
         children = np.zeros(2 * len(level), NODE)
@@ -56,6 +59,8 @@ def divide(
         children["first"] = np.repeat(nodes["first"][level], 2)
         children["first"][1::2] += cuts.left_sizes
         children["depth"], children["within"] = depth + 1, cuts.within.ravel()
+        per_row = (nodes["clearance"][level] + cuts.gaps) / segments.sizes
+        children["clearance"] = np.repeat(per_row, 2) * children["size"]
         sides = Segments(backend, children["size"].copy())
         totals = xp.stack([sides.totals(volumes[members]), sides.totals(weights[members])])
         children["volume"], children["weight"] = backend.to_host(totals)
@@ -74,15 +79,6 @@ def divide(
     if leaves is not None:
         nodes = _pruned(nodes, _best_first(nodes, objective, leaves - 1))
     return Tree(backend, order, nodes)
-
-
-def _among(backend: Backend, anchors: Array, members: Array) -> Array:
-    """The place of each member's anchor among the members, or its own if that is not one."""
-    xp = backend.xp
-    own, places = xp.arange(len(members), dtype="int32"), xp.full(len(anchors), -1, "int32")
-    places[members] = own
-    places = places[anchors[members]]
-    return xp.where(places < 0, own, places)
 
 
 def _best_first(nodes: np.ndarray, objective: str, count: int) -> list[int]:

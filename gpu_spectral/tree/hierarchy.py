@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.recfunctions import require_fields
 
 from ..backends import Array, Backend
 from ..numerics.segments import Segments
 
 OBJECTIVES = ("ncut", "kmeans")
 
-# A cluster with no cut at all counts as if this share of one node's links left it. A few stray
+# A cluster counts as if at least this share of one node's links left it. A few stray
 # rows then lose to large clusters that barely touch, and unions of components come out even.
+# A node with several times the mean weight counts as that many.
 LEAST_LEAK = 0.1
-_NO_CUT = 1e-9  # of the volume; it allows for rounding
 _GREATEST_HEIGHT_RATIO = 0.99
 
 NODE = np.dtype(
@@ -25,6 +26,7 @@ NODE = np.dtype(
         ("within", "float64"),  # Σ Wᵢⱼ over its nodes, loops included
         ("volume", "float64"),  # in the whole graph
         ("weight", "float64"),  # of its rows
+        ("clearance", "float64"),  # its rows' share of the gaps that the cuts above it went through
     ]
 )
 
@@ -33,7 +35,8 @@ def scores(nodes: np.ndarray, objective: str) -> np.ndarray:
     """What each node adds to the objective as a cluster; more is better. Node 0 is the root.
 
     The normalised cut of k clusters is k less the sum of their scores. Their k-means cost, with
-    W as the dot product, is a constant less that sum.
+    W as the dot product, is a constant less that sum. No cut between components costs anything,
+    so among points the widest gaps decide.
     """
     within, volume = nodes["within"], nodes["volume"]
     if objective == "correlation":
@@ -42,7 +45,8 @@ def scores(nodes: np.ndarray, objective: str) -> np.ndarray:
     if objective == "kmeans":
         return within / nodes["weight"]
     kept = within / np.where(volume > 0, volume, 1)
-    return np.where(kept > 1 - _NO_CUT, 1 - LEAST_LEAK / nodes["size"], kept)
+    rows = np.maximum(nodes["size"], nodes["size"][0] * nodes["weight"] / nodes["weight"][0])
+    return np.minimum(kept, 1 - LEAST_LEAK / rows) + nodes["clearance"]
 
 
 def gains(nodes: np.ndarray, objective: str) -> np.ndarray:
@@ -56,6 +60,9 @@ class Tree:
     backend: Backend
     order: Array = field(repr=False)  # int32 graph nodes, on the device
     nodes: np.ndarray = field(repr=False)  # NODE records on the host, by depth
+
+    def __post_init__(self) -> None:
+        self.nodes = require_fields(self.nodes, NODE)  # an older stored tree has fewer
 
     @property
     def leaf_count(self) -> int:

@@ -2,6 +2,9 @@
 
 One vector holds an iterate for each block, so a product serves them all, and inner products are
 sums by segment. Only blocks that are large and slow to converge are solved one by one.
+
+Where a rough vector will do, a sparse block starts from the vector of its patches, found in the
+same way. That settles the smooth part of the error, which is what makes an iteration slow.
 """
 
 from dataclasses import dataclass
@@ -10,9 +13,11 @@ import numpy as np
 
 from ..backends import Array
 from ..eigen import lowest_eigenpairs
-from ..numerics.segments import Segments
+from ..numerics.segments import Segments, ratio
 from ..operators.base import Affinity
 from ..operators.laplacian import Laplacian
+from .coarsening import Patches
+from .hierarchy import LEAST_LEAK
 
 _LANCZOS_STEPS = 48
 _POWER_STEPS = 512
@@ -25,6 +30,9 @@ _FLOAT32_TOLERANCE = 1e-4
 # These solvers take one graph at a time, so they get only the blocks with this share of the rows.
 _UNBATCHED = ("amg", "dense", "lobpcg")
 _UNBATCHED_SHARE = 1 / 16
+_LEAST_COARSENED, _LEAST_PATCHES, _LEAST_SHRINKAGE = 128, 8, 0.7
+# Of the mean eigenvalue: the residual below which a start from patches has no rough error left.
+_SMOOTH_RESIDUAL = 3e-3
 
 
 @dataclass
@@ -35,6 +43,7 @@ class Solving:
     tolerance: float
     seed: int
     rows: int  # of the whole graph
+    may_coarsen: bool = False
     products: int = 0
     converged: bool = True
 
@@ -43,7 +52,12 @@ class _Blocks:
     """The symmetric Laplacian with the loops kept, and each block's null vector."""
 
     def __init__(
-        self, graph: Affinity, is_core: Array, segments: Segments, solving: Solving
+        self,
+        graph: Affinity,
+        is_core: Array,
+        segments: Segments,
+        is_started: np.ndarray,
+        solving: Solving,
     ) -> None:
         self.segments, self.solving, self.xp = segments, solving, graph.backend.xp
         self.dtype = np.float32 if solving.tolerance >= _FLOAT32_TOLERANCE else np.float64
@@ -51,6 +65,8 @@ class _Blocks:
         laplacian = Laplacian(graph, "symmetric", self_loops=True)
         self.operator, self.bound = laplacian.operator(self.dtype), laplacian.bound
         self.means = segments.totals(laplacian.diagonal) / self.xp.diff(segments.starts)
+        shares = np.where(is_started, _SMOOTH_RESIDUAL, self.noise)
+        self.least_residuals = self.means * graph.backend.to_device(shares)
         roots = self.xp.sqrt(laplacian.volumes) * is_core
         self.null = (roots * segments.spread(self.inverse(self.lengths(roots)))).astype(self.dtype)
 
@@ -65,7 +81,7 @@ class _Blocks:
         return self.xp.sqrt(self.segments.totals(vector * vector))
 
     def inverse(self, values: Array) -> Array:
-        return 1 / self.xp.where(values > 0, values, self.xp.inf)
+        return ratio(self.xp, 1.0, values)
 
     def remove(self, direction: Array, vector: Array) -> Array:
         """Subtract the unit direction's share in place, and return that share."""
@@ -82,7 +98,7 @@ class _Blocks:
     def is_open(self, values: Array, residuals: Array) -> Array:
         """Eigenvalues crowd around zero or their mean, so the nearer one scales the residual."""
         spread = self.xp.minimum(values, self.xp.abs(self.means - values))
-        return residuals > self.xp.maximum(self.solving.tolerance * spread, self.noise * self.means)
+        return residuals > self.xp.maximum(self.solving.tolerance * spread, self.least_residuals)
 
 
 def _lanczos(blocks: _Blocks, start: Array) -> tuple[Array, Array]:
@@ -140,23 +156,56 @@ def _solve_alone(graph: Affinity, rows: Array, solving: Solving) -> Array:
     return pairs.vectors[:, 1]
 
 
+def _start_from_patches(
+    graph: Affinity, counts: Array, segments: Segments, wanted: np.ndarray, solving: Solving
+) -> tuple[np.ndarray, Array | float]:
+    """The wanted segments that are worth coarsening, and about their `second_vectors`."""
+    backend, xp, links = graph.backend, graph.backend.xp, graph.stored()
+    wanted = wanted & (segments.sizes >= _LEAST_COARSENED)
+    if links is None or not solving.may_coarsen or not wanted.any():
+        return np.zeros_like(wanted), 0.0
+    patches = Patches.of(graph, links, counts, segments)
+    coarse, parts = patches.graph, patches.segments
+    sizes = xp.stack([segments.count(counts > 0), parts.count(patches.counts > 0)])
+    before, after = backend.to_host(sizes)
+    wanted &= (after >= _LEAST_PATCHES) & (after < _LEAST_SHRINKAGE * before)
+    vector = second_vectors(coarse, patches.counts, parts, wanted, solving)
+    energies = vector * (coarse.degrees * vector - coarse.multiply(vector[:, None])[:, 0])
+    masses = (coarse.degrees + coarse.loops) * vector * vector
+    quotients = ratio(xp, parts.totals(energies), parts.totals(masses))
+
+    # Every node joins some patch, which would hide a small cluster that has become one node.
+    volumes = (graph.degrees + graph.loops) * (counts > 0)
+    masses = volumes * (1 - ratio(xp, volumes, segments.spread(segments.totals(volumes))))
+    leaks = xp.maximum(ratio(xp, graph.degrees, masses), ratio(xp, LEAST_LEAK, counts))
+    leaks = xp.where(masses > 0, leaks, xp.inf)
+    loosest = segments.least_positions(leaks)
+    is_better = leaks[loosest] < quotients
+    vector = vector[patches.of_node] * segments.spread(~is_better)
+    vector[loosest] += ratio(xp, is_better, xp.sqrt(volumes[loosest]))
+    return wanted, vector
+
+
 def second_vectors(
-    graph: Affinity, is_core: Array, segments: Segments, wanted: np.ndarray, solving: Solving
+    graph: Affinity, counts: Array, segments: Segments, wanted: np.ndarray, solving: Solving
 ) -> Array:
     """D^-½ times the second eigenvector in each wanted segment, and zero elsewhere.
 
-    The core nodes of such a segment are one component. Its other nodes get zero.
+    `counts` is the float64 number of rows that each node stands for. No link joins the nodes
+    with a positive count to the others, which get zero.
     """
     backend, xp = graph.backend, graph.backend.xp
-    volumes = graph.degrees + graph.loops
+    roots, is_core = xp.sqrt(graph.degrees + graph.loops), counts > 0
     alone = wanted & (segments.sizes >= _UNBATCHED_SHARE * solving.rows)
     alone &= solving.solver in _UNBATCHED
     pending, run = wanted & ~alone, _power if solving.solver == "power" else _lanczos
     vector = backend.blocks.random(graph.size, 1, solving.seed, "float64")[:, 0] - 0.5
+    is_started, start = _start_from_patches(graph, counts, segments, pending, solving)
+    vector = xp.where(segments.spread(backend.to_device(is_started)), start * roots, vector)
     vector *= is_core & segments.spread(backend.to_device(pending))
 
     if pending.any():
-        vector, is_open = run(_Blocks(graph, is_core, segments, solving), vector)
+        vector, is_open = run(_Blocks(graph, is_core, segments, is_started, solving), vector)
         vector, pending = vector.astype("float64"), pending & backend.to_host(is_open)
         alone |= pending & (segments.sizes >= _LARGE_BLOCK) & (run is _lanczos)
         pending &= ~alone
@@ -164,11 +213,13 @@ def second_vectors(
         if not pending.any():
             break
         part, rows = segments.select(pending)
-        blocks = _Blocks(graph.separate(rows, part), is_core[rows], part, solving)
+        blocks = _Blocks(
+            graph.separate(rows, part), is_core[rows], part, is_started[pending], solving
+        )
         vector[rows], is_open = run(blocks, vector[rows])
         pending[pending] = backend.to_host(is_open)
     for segment in np.flatnonzero(alone | pending):
         first, end = segments.bounds[segment : segment + 2].tolist()
         rows = (first + xp.flatnonzero(is_core[first:end])).astype("int32")
         vector[rows] = _solve_alone(graph, rows, solving)
-    return vector / xp.sqrt(xp.where(volumes > 0, volumes, 1))
+    return ratio(xp, vector, roots)

@@ -6,182 +6,166 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import Array
-from ..numerics.indexing import label_totals
-from ..numerics.segments import Segments
+from ..numerics.indexing import inverse_permutation
+from ..numerics.segments import Segments, ratio
 from ..operators.base import Affinity
 from ..operators.sweep import Sweep, conductances, sweep
+from . import outliers
+from .components import Components
 from .hierarchy import LEAST_LEAK
 from .second_vectors import Solving, second_vectors
 
 CRITERIA = ("ncut", "conductance")
 
 _REFINING_STEPS = 3
-_STRAY_SHARE = 0.1  # a component with less of the largest one's rows is a stray
-# A stray with this share of the largest component's rows, or this many nodes, may be a cluster.
-_CLUSTER_SHARE, _CLUSTER_NODES = 0.01, 20
+_LAST_RESORT = 4  # more than any two costs of a cut differ by
 
 
 @dataclass(frozen=True)
 class Cuts:
-    order: Array  # int32; it keeps each segment in place, with its left side first
+    order: Array  # int32; each segment's left side and then its right, both in the graph's order
     left_sizes: np.ndarray
     conductances: np.ndarray
+    gaps: np.ndarray  # of `Layout`, for a cut between its places, and otherwise zero
     within: np.ndarray  # (segments, 2): the weight inside each side, loops included
 
 
 class _Candidate(NamedTuple):
-    order: Array
+    is_right: Array
     costs: Array  # by segment
-    facts: Array  # (4, segments): the left size, the conductance, and each side's inner weight
+    facts: Array  # (5, segments): the left size, conductance, gap, and each side's inner weight
 
 
 def split(
-    graph: Affinity,
-    weights: Array,
-    anchors: Array | None,
-    segments: Segments,
-    solving: Solving,
-    criterion: str,
-    evenly: bool,
+    graph: Affinity, components: Components, solving: Solving, criterion: str, evenly: bool
 ) -> Cuts:
     """Between components where there are several, and otherwise by the second eigenvector.
 
-    Nodes of no volume, and strays under "ncut", follow their anchors in place of being cut off: a
-    cut near the root would make a cluster of each. A stray is cut off once the rest has no cut as
-    good. `evenly` leaves a quarter of the rows on each side, unless a component has more.
+    Under "ncut", a stray is cut off once the rest has no cut as good, and light nodes once it has
+    none at all. `evenly` leaves a quarter of the rows on each side, unless a component has more.
     """
-    backend = graph.backend
-    level = _Level(graph, weights, anchors, segments, criterion, evenly)
-    is_connected = backend.to_host(level.is_connected)
-    vector = second_vectors(graph, level.is_core, segments, is_connected, solving)
+    backend, segments = graph.backend, components.segments
+    level = _Level(graph, components, criterion, evenly)
+    is_connected = backend.to_host(components.is_connected)
+    vector = level.solve(is_connected, outliers.trapped_nodes(graph, level.is_light), solving)
     best = level.cut(vector)
     if criterion == "ncut" and is_connected.any():
-        refined = level.cut(level.leanings(best.order, best.facts[0]))
+        # Leaving out every light node can tear a sparse graph, so that is only a second try.
+        is_caught = outliers.is_caught(graph, vector, level.is_light, segments)
+        if (again := backend.to_host(is_caught)).any():
+            is_outlier = level.is_light & segments.spread(is_caught)
+            freed = level.cut(level.solve(again, is_outlier, solving))
+            best = level.choose(is_caught & (freed.costs < best.costs), freed, best)
+        refined = level.cut(level.leanings(best.is_right))
         best = level.choose(refined.costs < best.costs, refined, best)
-        if bool((is_promoted := level.promote_strays(best.costs)).any()):
+        if bool((is_promoted := components.promote_strays(best.costs)).any()):
             best = level.choose(is_promoted, level.cut(vector), best)
-    left_sizes, ratios, *within = backend.to_host(best.facts)
-    return Cuts(best.order, left_sizes.astype("int64"), ratios, np.maximum(np.stack(within, 1), 0))
+    left_sizes, ratios, gaps, *within = backend.to_host(best.facts)
+    order = _left_sides_first(segments, best.is_right, best.facts[0].astype("int64"))
+    return Cuts(order, left_sizes.astype("int64"), ratios, gaps, np.maximum(np.stack(within, 1), 0))
+
+
+def _left_sides_first(segments: Segments, is_right: Array, left_sizes: Array) -> Array:
+    """Each side keeps the graph's order, in which linked nodes are close in memory."""
+    xp, firsts = segments.backend.xp, segments.starts[:-1]
+    rights = xp.cumsum(is_right)
+    rights -= segments.spread(rights[firsts] - is_right[firsts])
+    on_right = segments.spread(firsts + left_sizes - 1) + rights
+    places = xp.where(is_right, on_right, xp.arange(len(rights)) - rights)
+    return inverse_permutation(segments.backend, places)
 
 
 class _Level:
     def __init__(
-        self,
-        graph: Affinity,
-        weights: Array,
-        anchors: Array | None,
-        segments: Segments,
-        criterion: str,
-        evenly: bool,
+        self, graph: Affinity, components: Components, criterion: str, evenly: bool
     ) -> None:
-        self.graph, self.segments, self.criterion, self.evenly = graph, segments, criterion, evenly
-        backend, xp = graph.backend, graph.backend.xp
-        self.xp, self.volumes, self.roots = xp, graph.degrees + graph.loops, graph.component_roots()
-        by_root = label_totals(backend, self.roots, self.volumes, graph.size)
-        self.anchors, self.is_core = anchors, self.volumes > 0
-        if criterion == "ncut":
-            is_stray, self.stray_costs = self._strays(weights * self.is_core)
-            self.is_core &= ~is_stray
-        self.is_connected = segments.totals((self.is_core & (by_root > 0)).astype("float32")) == 1
-        self.is_connected &= segments.totals(graph.degrees * self.is_core) > 0
-        self.heaviest_first = xp.where(self.volumes > 0, -by_root[self.roots], -xp.inf)
-        sizes = segments.spread(xp.diff(segments.starts))
-        self.unevenness = xp.abs(2 * (segments.offsets + 1) - sizes) / sizes
+        self.graph, self.components, self.segments = graph, components, components.segments
+        self.criterion, self.evenly = criterion, evenly
+        self.xp, self.volumes = graph.backend.xp, graph.degrees + graph.loops
+        self.is_light = self.xp.zeros(graph.size, bool)
+        if criterion == "ncut" and not evenly:
+            is_solved = components.is_core & self.segments.spread(components.is_connected)
+            self.is_light = outliers.light_nodes(
+                graph, components.counts * is_solved, self.segments
+            )
+        sizes = self.segments.spread(self.xp.diff(self.segments.starts))
+        self.unevenness = self.xp.abs(2 * (self.segments.offsets + 1) - sizes) / sizes
 
-    def _strays(self, weights: Array) -> tuple[Array, Array]:
-        """Which nodes are in strays, and what cutting off their stray counts as in a sweep."""
-        backend, xp, segments, roots = self.graph.backend, self.xp, self.segments, self.roots
-        held = label_totals(backend, roots, weights, len(roots))[roots]
-        nodes = label_totals(backend, roots, xp.ones(len(roots)), len(roots))[roots]
-        largest = segments.spread(held[segments.least_positions(-held)])
-        is_stray = (held > 0) & (held < _STRAY_SHARE * largest)
-        may_leave = is_stray & ((held >= _CLUSTER_SHARE * largest) | (nodes >= _CLUSTER_NODES))
-        return is_stray, xp.where(may_leave, LEAST_LEAK / 2 / nodes, xp.inf)
-
-    def promote_strays(self, costs: Array) -> Array:
-        """Count the strays that beat these cuts as components, and return their segments."""
-        segments = self.segments
-        is_better = self.stray_costs < segments.spread(costs * self.is_connected)
-        is_promoted = segments.totals(is_better.astype("float32")) > 0
-        self.is_core |= is_better
-        self.is_connected &= ~is_promoted
-        return is_promoted
+    def solve(self, wanted: np.ndarray, is_outlier: Array, solving: Solving) -> Array:
+        """`second_vectors` without the outliers, which then follow their links."""
+        rest = outliers.without(self.graph, is_outlier)
+        counts = self.components.counts * (self.components.is_core & ~is_outlier)
+        vector = second_vectors(rest, counts, self.segments, wanted, solving)
+        return outliers.placed(self.graph, vector, is_outlier)
 
     def choose(self, is_first: Array, first: _Candidate, second: _Candidate) -> _Candidate:
         where = self.xp.where
         return _Candidate(
-            where(self.segments.spread(is_first), first.order, second.order),
+            where(self.segments.spread(is_first), first.is_right, second.is_right),
             where(is_first, first.costs, second.costs),
             where(is_first, first.facts, second.facts),
         )
 
-    def _leaders(self, anchors: Array) -> Array:
-        """Each node's anchor if it can follow that, and otherwise itself."""
-        segments, is_core = self.segments, self.is_core
-        follows = ~is_core & is_core[anchors] & (segments.numbers[anchors] == segments.numbers)
-        follows &= segments.spread(segments.totals(is_core.astype("float32")) > 1)
-        return self.xp.where(follows, anchors, self.xp.arange(len(anchors), dtype="int32"))
-
     def cut(self, vector: Array) -> _Candidate:
-        """The best cut along the vector in each connected segment."""
-        segments, xp = self.segments, self.xp
-        by_vector = segments.spread(self.is_connected)
-        keys = xp.where(by_vector, vector, self.heaviest_first)
-        # No cut may part a group: a component, or in a connected segment a node and its followers.
-        groups = xp.where(by_vector & self.is_core, xp.arange(len(keys), dtype="int32"), self.roots)
-        if self.anchors is not None:
-            leaders = self._leaders(self.anchors)
-            keys, groups = keys[leaders], groups[leaders]
-        order = xp.lexsort(xp.stack([groups, keys, segments.numbers])).astype("int32")
-        swept, groups = sweep(self.graph, order, self.volumes, segments), groups[order]
-        is_gap = xp.isfinite(swept.costs)
-        is_gap[:-1] &= groups[:-1] != groups[1:]
-        costs = xp.where(by_vector, self._sweep_costs(swept), self._component_costs(swept))
-        costs = xp.where(is_gap, costs, xp.inf)
+        """The best cut of each segment, along the vector in those that are connected."""
+        segments, xp, is_connected = self.segments, self.xp, self.components.is_connected
+        order, may_cut, gaps = self.components.arrange(vector)
+        swept = sweep(self.graph, order, self.volumes, segments)
+        along, between = self._sweep_costs(swept, order), self._component_costs(swept, gaps)
+        costs = xp.where(segments.spread(is_connected), along, between)
+        if not self.evenly:
+            is_solid = (self.components.is_core & ~self.is_light)[order]
+            solid = segments.sums_through(is_solid.astype("float64"))
+            is_debris = (solid == 0) | (solid == segments.spread(segments.count(is_solid)))
+            costs, gaps = costs + _LAST_RESORT * is_debris, gaps * ~is_debris
+        costs = xp.where(may_cut, costs, xp.inf)
         last = segments.least_positions(costs)
-        cuts = swept.cuts[last] * self.is_connected
+        cuts = swept.cuts[last] * is_connected
         facts = (
             last + 1 - segments.starts[:-1],
-            conductances(swept.costs[last]) * self.is_connected,
+            conductances(swept.costs[last]) * is_connected,
+            gaps[last],
             swept.before[last] - cuts,
             swept.after[last] - cuts,
         )
-        return _Candidate(order, costs[last], xp.stack(facts))
+        is_right = inverse_permutation(segments.backend, order) > segments.spread(last)
+        return _Candidate(is_right, costs[last], xp.stack(facts))
 
-    def _sweep_costs(self, swept: Sweep) -> Array:
+    def _sweep_costs(self, swept: Sweep, order: Array) -> Array:
         xp, costs = self.xp, swept.costs
         if self.criterion == "ncut":  # halved, so that it is at most 1 as a conductance is
-            halved = (costs + self._ratio(swept.cuts, xp.maximum(swept.before, swept.after))) / 2
-            costs = xp.where(xp.minimum(swept.before, swept.after) > 0, halved, costs)
+            segments, counts = self.segments, self.components.counts[order]
+            before, total = segments.sums_through(counts), segments.spread(segments.totals(counts))
+            leaks = (
+                xp.maximum(ratio(xp, swept.cuts, volume), ratio(xp, LEAST_LEAK, count))
+                for volume, count in ((swept.before, before), (swept.after, total - before))
+            )
+            costs = xp.where(xp.minimum(swept.before, swept.after) > 0, sum(leaks) / 2, costs)
         if self.evenly:  # above any other cost, but finite in case no even cut is allowed
             costs = xp.where(self.unevenness > 0.5, 2 + self.unevenness, costs)
         return costs
 
-    def _component_costs(self, swept: Sweep) -> Array:
-        """The gap between components that best halves the volume keeps the tree shallow."""
+    def _component_costs(self, swept: Sweep, gaps: Array) -> Array:
+        """The widest gap, or else halves of the volume, which keep the tree shallow."""
         xp = self.xp
-        share = self._ratio(xp.minimum(swept.before, swept.after), swept.before + swept.after)
-        return self.unevenness if self.evenly else xp.where(share > 0, -share, self.unevenness)
+        share = ratio(xp, xp.minimum(swept.before, swept.after), swept.before + swept.after)
+        costs = xp.where(gaps > 0, -1 - gaps, xp.where(share > 0, -share, self.unevenness))
+        return self.unevenness if self.evenly else costs
 
-    def _ratio(self, part: Array, whole: Array) -> Array:
-        return part / self.xp.where(whole > 0, whole, self.xp.inf)
-
-    def leanings(self, order: Array, left_sizes: Array) -> Array:
+    def leanings(self, is_right: Array) -> Array:
         """How strongly each node links to the right side, after a few rounds of changing sides.
 
         One eigenvector lays many clusters along a line, where they overlap, and a threshold
         slices those near it. These rounds of kernel 2-means put a sliced cluster together again.
         """
-        graph, segments, volumes = self.graph, self.segments, self.volumes
-        is_right = self.xp.empty(graph.size, bool)
-        is_right[order] = segments.offsets >= segments.spread(left_sizes)
+        xp, graph, segments, volumes = self.xp, self.graph, self.segments, self.volumes
         total = segments.totals(volumes)
         for _ in range(_REFINING_STEPS):
-            share = self._ratio(segments.totals(volumes * is_right), total)
+            share = ratio(xp, segments.totals(volumes * is_right), total)
             sides = (is_right - segments.spread(share)).astype(graph.dtype)
-            pulls = graph.multiply(sides[:, None])[:, 0].astype("float64") * self.is_core
-            leanings = self._ratio(pulls, volumes)
-            right = self._ratio(segments.totals(pulls * is_right), share * total)
-            left = self._ratio(segments.totals(pulls * ~is_right), (1 - share) * total)
+            pulls = graph.multiply(sides[:, None])[:, 0].astype("float64") * self.components.is_core
+            leanings = ratio(xp, pulls, xp.where(self.is_light, graph.degrees, volumes))
+            right = ratio(xp, segments.totals(pulls * is_right), share * total)
+            left = ratio(xp, segments.totals(pulls * ~is_right), (1 - share) * total)
             is_right = leanings > segments.spread((left + right) / 2)
         return leanings

@@ -17,7 +17,8 @@ def random_tree(seed):
     W, spans, records = points @ points.T, [(0, n, 0)], []
     for first, size, depth in spans:
         rows, left = slice(first, first + size), len(spans) * (size > 1)
-        records.append((first, size, left, depth, 0, W[rows, rows].sum(), W[rows].sum(), size))
+        totals = W[rows, rows].sum(), W[rows].sum(), size
+        records.append((first, size, left, depth, 0, *totals, 0))
         if left:
             cut = int(rng.integers(1, size))
             spans += [(first, cut, depth + 1), (first + cut, size - cut, depth + 1)]

@@ -17,7 +17,7 @@ def solve(backend, blocks, solver, tolerance):
     graph = SparseGraph.of(backend, on_device(backend, sp.block_diag(blocks)))
     segments = Segments(backend, np.array([block.shape[0] for block in blocks]))
     solving, wanted = Solving(solver, tolerance, 0, graph.size), np.ones(len(blocks), bool)
-    vector = second_vectors(graph, graph.degrees > 0, segments, wanted, solving)
+    vector = second_vectors(graph, backend.xp.ones(graph.size), segments, wanted, solving)
     assert solving.converged
     return np.split(backend.to_host(vector), segments.bounds[1:-1]), solving
 

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 
 from ...backends import Array, Backend, Csr, Norm
 from ...neighbors import NeighborIndex, fit_space
-from ...neighbors.sparse import densified
+from ...neighbors.density import densified
 from ...numerics import sparse
 from ...numerics.indexing import label_totals, sample_rows
 from ...operators.base import Affinity
@@ -91,10 +91,13 @@ class Structure:
         elif self.positions is None:
             groups = _fill_evenly(self.backend.to_host(self.sizes[: self.real]), k)
         else:
-            tree = linkage(squareform(self._gaps(self.positions), checks=False), "single")
-            groups = cut_tree(tree, k)[:, 0]
+            groups = cut_tree(self.single_linkage(self.positions), k)[:, 0]
         ranks, core = self.ranks, self.core()
         return self.backend.to_device(groups, "int32")[ranks if core is None else ranks[core]]
+
+    def single_linkage(self, positions: Positions) -> np.ndarray:
+        """SciPy's linkage matrix of two or more real components."""
+        return linkage(squareform(self._gaps(positions), checks=False), "single")
 
     def _gaps(self, positions: Positions) -> np.ndarray:
         """The least distance between the sampled nodes of each two real components."""
