@@ -196,6 +196,7 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             is_gap_likely=graph.kind != "auto" or self.n_features_in_ <= _FEW_COLUMNS,
             n_components=self.n_components,
             n_init=self.n_init,
+            columns=None if graph.kind == "precomputed" else self.n_features_in_,
             positions=fit.positions(self.metric)
             if is_automatic and fit.report.components > 1
             else None,

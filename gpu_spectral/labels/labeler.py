@@ -11,6 +11,7 @@ from ..numerics.indexing import label_totals
 from ..operators.laplacian import Laplacian
 from ..progress import Stages
 from .automatic.candidates import best_partition, vectors_to_search
+from .automatic.coarse import coarsened
 from .automatic.count import count_scores, vectors_to_count
 from .automatic.partition import MIXED, Contraction, Walk, balance
 from .automatic.regularization import for_trapped_nodes, localization
@@ -20,6 +21,7 @@ from .classical.rules import RULES
 from .spectra import Solver, gap_ratio, has_clear_gap, leading, relative_values
 
 _LEAST_SMALL_CLUSTER = 10  # rows; fewer that stand apart are strays
+_AVERAGE_CLUSTER = 100  # nodes, at the least, when their number is not known
 _DECISIVE_RATIO = 20
 _FAR_APART = "auto: k-means, as small clusters stand far apart"
 _TINY_ENTRIES, _SMALL_ENTRIES = 2**12, 2**21  # of a block of eigenvectors
@@ -51,20 +53,26 @@ class Labeler:
     n_components: int | None
     n_init: int
     positions: Positions | None
+    columns: int | None = None  # of the points; None for a given graph
 
-    def count(self, most: int, stages: Stages) -> tuple[int, np.ndarray, Solved]:
-        """The number of clusters, the score of each number up to `most`, and the pairs used."""
-        structure = self._structure(most)
-        laplacian, nodes = self._core(structure, most, None)
+    def count(self, most: int, stages: Stages) -> tuple[int, np.ndarray, Solved | None]:
+        """The number of clusters, the score of each number up to `most`, and any pairs to reuse."""
+        # Fragments are judged beside an average cluster, which `most` could make a single node.
+        structure = self._structure(min(most, max(self.laplacian.size // _AVERAGE_CLUSTER, 1)))
+        core, nodes = self._core(structure, most, None)
+        with stages("labels"):
+            laplacian = coarsened(core)
         count = self._capped(vectors_to_count(most, laplacian.size, structure.real))
         spectrum = self.solver.solve(laplacian, count, 0, stages, None)
         spectrum = self._regularized(spectrum, most // 4 + 1, count, stages) or spectrum
         with stages("labels"):
-            scores = count_scores(spectrum, Walk(laplacian), most, self.solver.seed)
+            walk = Walk(laplacian, core.affinity)
+            scores = count_scores(spectrum, walk, most, self.columns, self.solver.seed)
         if (least := min(structure.real, most)) > 1:
             # Components are clusters however little the spectrum says.
             scores[least - 1] = max(scores[least - 1], np.nextafter(scores[:least].max(), np.inf))
-        return int(scores.argmax()) + 1, scores, Solved(spectrum, nodes)
+        solved = Solved(spectrum, nodes) if laplacian is core else None
+        return int(scores.argmax()) + 1, scores, solved
 
     def label(self, k: int, stages: Stages, earlier: Solved | None = None) -> Labeling:
         if self.rule != "auto":

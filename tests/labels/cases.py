@@ -5,6 +5,9 @@ import scipy.sparse as sp
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
+from gpu_spectral.backends import Csr
+from gpu_spectral.operators.laplacian import Laplacian
+from gpu_spectral.operators.sparse import SparseGraph
 
 
 def groups(sizes, columns=2, gap=10.0, seed=0):
@@ -67,6 +70,12 @@ def topics(rows=150, k=3, seed=0):
         rng.integers(3000, size=len(owner)),
     )
     return sp.csr_array((np.ones(len(owner)), (owner, words)), shape=(rows, 3000)), truth
+
+
+def laplacian_on(backend, graph, loops=False):
+    parts = (graph.indptr, "int64"), (graph.indices, "int32"), (graph.data, "float64")
+    matrix = Csr(*(backend.to_device(*part) for part in parts), graph.shape)
+    return Laplacian(SparseGraph.of(backend, matrix), self_loops=loops)
 
 
 def fit(data, k, device="cpu", sample_weight=None, **parameters):

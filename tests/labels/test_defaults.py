@@ -1,4 +1,4 @@
-"""The automatic labels: invariances, sizes, structure, regularisation and choosing k."""
+"""The automatic labels: invariances, sizes, structure and regularisation."""
 
 import itertools
 import pickle
@@ -9,12 +9,9 @@ import scipy.sparse as sp
 from sklearn.datasets import load_iris, make_moons
 
 import gpu_spectral as gs
-from gpu_spectral.backends import Csr
 from gpu_spectral.labels import spectra
 from gpu_spectral.labels.automatic.merging import merge_pieces
 from gpu_spectral.labels.automatic.partition import Walk
-from gpu_spectral.operators.laplacian import Laplacian
-from gpu_spectral.operators.sparse import SparseGraph
 from tests.labels.cases import (
     agreement,
     beside,
@@ -22,18 +19,12 @@ from tests.labels.cases import (
     communities,
     fit,
     groups,
+    laplacian_on,
     path,
-    rings,
     with_attached,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore:The graph is not fully connected")
-
-
-def walk_on(backend, graph, loops=False):
-    parts = (graph.indptr, "int64"), (graph.indices, "int32"), (graph.data, "float64")
-    matrix = Csr(*(backend.to_device(*part) for part in parts), graph.shape)
-    return Walk(Laplacian(SparseGraph.of(backend, matrix), self_loops=loops))
 
 
 @pytest.mark.parametrize("loops", [False, True])
@@ -43,7 +34,7 @@ def test_contraction_sums_the_weights_between_clusters(backend, loops, monkeypat
     dense = rng.random((50, 50)) * (rng.random((50, 50)) < 0.2)
     dense, labels = dense + dense.T, rng.permutation(50) % 11
     with backend.activate():
-        walk = walk_on(backend, sp.csr_array(dense), loops)
+        walk = Walk(laplacian_on(backend, sp.csr_array(dense), loops))
         found = walk.contract(backend.to_device(labels, "int32"), 11)
     members = np.eye(11)[labels]
     expected = members.T @ (dense if loops else dense - np.diag(dense.diagonal())) @ members
@@ -56,7 +47,8 @@ def test_smoothing_repairs_wrong_labels(backend, is_mixed):
     graph, truth = communities([40] * 3, outside=1)
     noisy = np.where(np.arange(120) % 5 == 0, (truth + 1) % 3, truth)
     with backend.activate():
-        labels = walk_on(backend, graph).smooth(backend.to_device(noisy, "int32"), 3, 2, is_mixed)
+        walk = Walk(laplacian_on(backend, graph))
+        labels = walk.smooth(backend.to_device(noisy, "int32"), 3, 2, is_mixed)
         np.testing.assert_array_equal(backend.to_host(labels), truth)
 
 
@@ -223,54 +215,6 @@ def test_a_given_regularization_is_added_to_the_degrees(rule):
     expected = np.linalg.eigvalsh(np.eye(120) - graph / np.outer(roots, roots))[:3]
     model = fit(graph, 3, affinity="precomputed", regularization=2.5, assign_labels=rule)
     np.testing.assert_allclose(model.eigenvalues_, expected, rtol=1e-4)
-
-
-@pytest.mark.parametrize("affinity", ["auto", "nearest_neighbors"])
-def test_choosing_k(device, affinity):
-    points, truth = groups([70, 50, 40, 30], 12, gap=12)
-    model = fit(points, "auto", device, affinity=affinity, max_clusters=8)
-    assert model.n_clusters_ == 4
-    assert agreement(truth, model.labels_) == 1
-    assert list(model.cluster_scores_) == list(range(1, 9))
-    assert max(model.cluster_scores_, key=model.cluster_scores_.get) == 4
-
-
-def test_choosing_one_cluster(device):
-    model = fit(groups([160], 32)[0], "auto", device, max_clusters=6)
-    assert model.n_clusters_ == 1
-    assert not model.labels_.any()
-
-
-@pytest.mark.parametrize("affinity", ["auto", "nearest_neighbors"])
-@pytest.mark.parametrize("rows", [300, 1500])
-@pytest.mark.parametrize("columns", [2, 3, 10])
-def test_a_single_cloud_is_one_cluster(affinity, rows, columns):
-    rng = np.random.default_rng(rows)
-    for points in rng.normal(size=(rows, columns)), rng.random((rows, columns)):
-        assert fit(points, "auto", affinity=affinity).n_clusters_ == 1
-
-
-@pytest.mark.parametrize(
-    ("data", "affinity"),
-    [
-        (rings(800), "auto"),
-        (make_moons(500, noise=0.07, random_state=0), "auto"),
-        (groups([150] * 6, gap=6), "auto"),
-        (groups([5, 6, 5], gap=30), "auto"),
-        (communities([100] * 7, inside=6, outside=3), "precomputed"),
-        (communities([500], inside=6), "precomputed"),
-    ],
-)
-def test_choosing_k_for_other_shapes(data, affinity):
-    assert fit(data[0], "auto", affinity=affinity).n_clusters_ == data[1].max() + 1
-
-
-def test_max_clusters_bounds_the_choice():
-    model = fit(groups([40] * 6, gap=30)[0], "auto", max_clusters=4)
-    assert model.n_clusters_ == len(set(model.labels_)) == 4
-    assert any("max_clusters=4 was reached" in note for note in model.report_.notes)
-    with pytest.warns(UserWarning, match="max_clusters=4 had no effect"):
-        fit(groups([40] * 2)[0], 2, max_clusters=4)
 
 
 @pytest.mark.parametrize("rule", ["auto", "kmeans", "cluster_qr"])

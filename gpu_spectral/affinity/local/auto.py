@@ -18,6 +18,9 @@ _WIDTH_NEIGHBORS = 10
 _FEW_COLUMNS, _MANY_ROWS = 4, 50_000
 _LINE_NEIGHBORS = 48  # on a line, there is no way around a chance gap
 _CURVE_WIDTH_NEIGHBORS = 3
+# A small input has at least this many rows for each neighbour, and for each one behind a width.
+_ROWS_PER_NEIGHBOR, _ROWS_PER_WIDTH_NEIGHBOR = 5, 10
+_LINE_ROWS_PER_NEIGHBOR, _LINE_ROWS_PER_WIDTH_NEIGHBOR = 2, 6
 _EVEN_RATIO, _EVEN_SHARE = 1.5, 0.82  # random points on a line reach a share of 0.74
 _FAINTEST_LINK = 1e-6  # keeps a stray row attached to its nearest cluster
 _DENSE_SHARE = 0.2  # of the rows, which keep their full weight
@@ -49,10 +52,19 @@ def _neighbor_count(samples: Samples, options: GraphOptions) -> int:
     rows = len(samples)
     is_large_and_flat = rows > _MANY_ROWS and samples.data.shape[1] <= _FEW_COLUMNS
     default = _WIDTH_NEIGHBORS if is_large_and_flat else _NEIGHBORS
-    default = _LINE_NEIGHBORS if samples.data.shape[1] == 1 else default
+    default = min(default, max(rows // _ROWS_PER_NEIGHBOR, min(rows // 3, 5), 3))
+    if samples.data.shape[1] == 1:
+        default = min(_LINE_NEIGHBORS, max(rows // _LINE_ROWS_PER_NEIGHBOR, 3))
     if options.metric == "precomputed" and isinstance(samples.data, Csr):
         default = min(default, max(_fewest_stored(samples.backend, samples.data), 1))
-    return min(options.n_neighbors or min(default, max(3, rows // 5)), rows - 1)
+    return min(options.n_neighbors or default, rows - 1)
+
+
+def _width_neighbor_count(samples: Samples, k: int) -> int:
+    """A width from one neighbour would cut off every chance pair of rows."""
+    rows, is_line = len(samples), samples.data.shape[1] == 1
+    affordable = rows // (_LINE_ROWS_PER_WIDTH_NEIGHBOR if is_line else _ROWS_PER_WIDTH_NEIGHBOR)
+    return min(k, max(k // 2, _WIDTH_NEIGHBORS), max(affordable, min(rows // 4, 2 + is_line), 1))
 
 
 def _fewest_stored(backend: Backend, distances: Csr) -> int:
@@ -74,7 +86,7 @@ def _point_graph(samples: Samples, options: GraphOptions) -> Built:
     """
     backend, xp, k = samples.backend, samples.backend.xp, _neighbor_count(samples, options)
     found, finder = search_samples(samples, options, k)
-    reach = min(k, max(k // 2, _WIDTH_NEIGHBORS), max(1, len(samples) // 10))
+    reach = _width_neighbor_count(samples, k)
     rule = WidthRule(1, reach, is_unsquared(options))
     squared, nodes = rule.squared(found.distances), backend.to_device(found.indices)
     if _lies_evenly_on_curves(backend, squared):

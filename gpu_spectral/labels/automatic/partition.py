@@ -9,6 +9,7 @@ import numpy as np
 from ...backends import Array
 from ...numerics.indexing import label_totals
 from ...numerics.scaling import power_of_two_scale
+from ...operators.base import Affinity
 from ...operators.laplacian import Laplacian
 
 # How much of the cut is judged cluster by cluster, which a splinter cannot hide from.
@@ -85,7 +86,8 @@ def _entropy(amounts: np.ndarray) -> float:
 class Walk:
     """The random walk on a Laplacian's graph, with no regularisation, in float32."""
 
-    def __init__(self, laplacian: Laplacian) -> None:
+    def __init__(self, laplacian: Laplacian, finest: Affinity | None = None) -> None:
+        """If the graph was coarsened from `finest`, cuts are still counted in that one's links."""
         graph, self.backend = laplacian.affinity, laplacian.backend
         xp = self.backend.xp
         volumes = graph.degrees + graph.loops if laplacian.self_loops else graph.degrees
@@ -96,7 +98,9 @@ class Walk:
         self.loops = self.graph.loops.astype("float32") if laplacian.self_loops else None
         weights = laplacian.node_weights
         self.rows = xp.ones(graph.size, "float32") if weights is None else weights
-        self.link = float(volumes.mean()) / min(max(graph.cost, 1), _MOST_LINKS)
+        finest = finest or graph
+        self.link_count = finest.size * min(max(finest.cost, 1), _MOST_LINKS)
+        self.link = float(volumes.sum()) / self.link_count
 
     def _members(self, labels: Array, first: int, count: int) -> Array:
         """Indicators of `count` clusters, times the roots of the degrees."""
