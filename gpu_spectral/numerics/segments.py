@@ -14,6 +14,12 @@ def ratio(xp: Any, part: Array | float, whole: Array) -> Array:
     return part / xp.where(whole > 0, whole, xp.inf)
 
 
+def _ordered_bits(xp: Any, values: Array) -> Array:
+    """int64 values in the order of the float64 ones."""
+    bits = xp.abs(values).view("int64")
+    return xp.where(values < 0, -bits, bits)
+
+
 @dataclass(eq=False)
 class Segments:
     backend: Backend
@@ -72,13 +78,24 @@ class Segments:
         """The first position of each segment's least float64 value."""
         xp, size = self.backend.xp, len(values)
         # CuPy's minimum.at rounds float64 to float32, so compare integers of the same order.
-        keys = xp.abs(values).view("int64")
-        keys = xp.where(values < 0, -keys, keys)
+        keys = _ordered_bits(xp, values)
         least, first = xp.full(len(self), 2**63 - 1, "int64"), xp.full(len(self), size, "int32")
         xp.minimum.at(least, self.numbers, keys)
         positions = xp.arange(size, dtype="int32")
         xp.minimum.at(first, self.numbers, xp.where(keys == self.spread(least), positions, size))
         return first
+
+    def argsort(self, values: Array, ties: Array) -> Array:
+        """The int32 order within each segment by float64 value, and then by the int32 `ties`.
+
+        Each key is packed with its position, as plain integers sort several times faster. So
+        values count as equal if they differ only in the last log₂ n of their 64 bits.
+        """
+        xp, shift = self.backend.xp, len(values).bit_length()
+        order = positions = xp.arange(len(values))
+        for keys in ties.astype("int64"), _ordered_bits(xp, values) >> shift, self.numbers:
+            order = order[xp.sort(keys[order] << shift | positions) & (2**shift - 1)]
+        return order.astype("int32")
 
     def select(self, chosen: np.ndarray) -> tuple["Segments", Array]:
         """The segments that a host mask picks, and their positions here."""

@@ -75,7 +75,7 @@ class Components:
         if layout is not None:
             leaders = self._leaders(layout.anchors)
             keys, groups = keys[leaders], groups[leaders]
-        order = xp.lexsort(xp.stack([groups, keys, segments.numbers])).astype("int32")
+        order = segments.argsort(keys, groups)
         groups, may_cut, gaps = groups[order], xp.zeros(len(order), bool), xp.zeros(len(order))
         may_cut[:-1] = groups[:-1] != groups[1:]
         may_cut[segments.starts[1:] - 1] = False

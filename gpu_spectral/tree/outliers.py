@@ -40,17 +40,8 @@ def is_caught(graph: Affinity, vector: Array, is_light: Array, segments: Segment
     return segments.totals(masses * is_light) > _CAUGHT_SHARE * segments.totals(masses)
 
 
-def without(graph: Affinity, is_outlier: Array) -> Affinity:
-    """The graph with no weight at these nodes."""
-    if not bool(is_outlier.any()):
-        return graph
-    return graph.scaled((~is_outlier).astype("float64"), graph.dtype)
-
-
 def placed(graph: Affinity, vector: Array, is_outlier: Array) -> Array:
     """The vector, with each outlier at the mean of the other nodes that it links to."""
-    if not bool(is_outlier.any()):
-        return vector
     xp, others = graph.backend.xp, (~is_outlier).astype("float64")
     wide = graph.scaled(xp.ones(graph.size), "float64")
     sums = wide.multiply(xp.stack([vector * others, others], axis=1))

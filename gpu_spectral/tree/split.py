@@ -93,10 +93,21 @@ class _Level:
 
     def solve(self, wanted: np.ndarray, is_outlier: Array, solving: Solving) -> Array:
         """`second_vectors` without the outliers, which then follow their links."""
-        rest = outliers.without(self.graph, is_outlier)
-        counts = self.components.counts * (self.components.is_core & ~is_outlier)
-        vector = second_vectors(rest, counts, self.segments, wanted, solving)
-        return outliers.placed(self.graph, vector, is_outlier)
+        graph, segments, vector = self.graph, self.segments, self.xp.zeros(self.graph.size)
+        if not wanted.any():
+            return vector
+        rows, counts = slice(None), self.components.counts * self.components.is_core
+        if 2 * segments.sizes[wanted].sum() < graph.size:
+            segments, rows = segments.select(wanted)
+            graph, wanted = graph.separate(rows, segments), wanted[wanted]
+        is_outlier, counts = is_outlier[rows], counts[rows]
+        if bool(is_outlier.any()):
+            rest = graph.scaled((~is_outlier).astype("float64"), graph.dtype)
+            found = second_vectors(rest, counts * ~is_outlier, segments, wanted, solving)
+            vector[rows] = outliers.placed(graph, found, is_outlier)
+        else:
+            vector[rows] = second_vectors(graph, counts, segments, wanted, solving)
+        return vector
 
     def choose(self, is_first: Array, first: _Candidate, second: _Candidate) -> _Candidate:
         where = self.xp.where

@@ -214,8 +214,9 @@ def take_blocks(links: Csr, rows: Array, starts: Array) -> Csr:
     indices, data = np.empty(room[-1], np.int32), np.empty(room[-1], links.dtype)
     indptr, parts = np.zeros_like(room), (links.indptr, links.indices, links.data)
     arguments = parts, rows, starts, positions, (room, indices, data), indptr[1:]
-    pieces = [
-        slice(*ends) for ends in threads.run(_copy_inside, len(rows), 3 * len(data), *arguments)
-    ]
-    indices, data = (np.concatenate([whole[kept] for kept in pieces]) for whole in (indices, data))
-    return Csr(np.cumsum(indptr, out=indptr), indices, data, (len(rows), len(rows)))
+    size = 0
+    for first, end in threads.run(_copy_inside, len(rows), 3 * len(data), *arguments):
+        for entries in (indices, data) if first > size else ():
+            entries[size : size + end - first] = entries[first:end]
+        size += end - first
+    return Csr(np.cumsum(indptr, out=indptr), indices[:size], data[:size], (len(rows), len(rows)))
