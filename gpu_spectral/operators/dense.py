@@ -8,7 +8,7 @@ from ..backends import Array, Backend, DType
 from ..numerics.indexing import inverse_permutation
 from .base import Affinity, finish_product
 
-_CHUNK_VALUES = 2**22
+_BAND_VALUES, _MOST_BANDS = 2**17, 64
 
 
 @dataclass(eq=False)
@@ -40,19 +40,21 @@ class DenseGraph(Affinity):
         return finish_product(self.backend.blocks.matmul(self.matrix, block), block, **terms)
 
     def _bands(self) -> list[slice]:
-        step = max(_CHUNK_VALUES // self.size, self.size // 16)
+        step = max(1, _BAND_VALUES // self.size, self.size // _MOST_BANDS)
         return [slice(first, first + step) for first in range(0, self.size, step)]
 
     def scaled(self, factors: Array, dtype: DType, gain: float = 1.0) -> "DenseGraph":
-        matrix = self.backend.xp.empty(self.matrix.shape, dtype)
+        xp = self.backend.xp
+        matrix = xp.empty(self.matrix.shape, dtype)
         for rows in self._bands():
             part = self.matrix[rows] * (factors[rows, None] * gain)
-            part *= factors
-            matrix[rows] = part
+            xp.multiply(part, factors, out=matrix[rows])
         return DenseGraph(self.backend, matrix, self.loops * gain * factors * factors)
 
     def restrict(self, rows: Array) -> "DenseGraph":
-        return DenseGraph(self.backend, self.matrix[rows[:, None], rows], self.loops[rows])
+        backend, zeros = self.backend, self.backend.xp.zeros(self.size, self.dtype)
+        matrix = backend.pairs.take_square(self.matrix, zeros, backend.to_device(rows, "int32"))
+        return DenseGraph(backend, matrix, self.loops[rows])
 
     def earlier_weights(self, order: Array) -> Array:
         rank = inverse_permutation(self.backend, order)

@@ -171,9 +171,20 @@ class GramGraph(Affinity):
             rows = sparse.to_dense(backend, factor)
             dense = backend.blocks.matmul(rows, backend.to_device(rows.T))
         else:
-            dense = sparse.to_dense(backend, backend.graphs.matmul(factor, self.transposed))
+            sides = (sparse.with_dtype(side, "float64") for side in (factor, self.transposed))
+            dense = clipped_dots(backend, *sides).astype(self.dtype, copy=False)
         backend.xp.fill_diagonal(dense, 0)
         return dense
+
+
+def clipped_dots(backend: Backend, left: Csr, right: Csr) -> Array:
+    """max(left · right, 0) as an array, for float64 matrices.
+
+    That is the squared distance from −left / 2 to the columns, if all their sizes count as zero.
+    """
+    zeros, queries = backend.xp.zeros, replace(left, data=left.data / -2)
+    sides = queries, zeros(left.shape[0]), right, zeros(right.shape[1])
+    return backend.postings.distances(*sides, "sqeuclidean")
 
 
 def _bypass_own_entries(

@@ -63,7 +63,7 @@ def test_scaled_products_match_the_matrix(backend, table, rule, dtype, tolerance
     graph = tiled(backend, rule, points, table=table)
     graph = graph.scaled(backend.to_device(factors), dtype, 0.25)
     matrix = 0.25 * factors[:, None] * reference(rule, points) * factors
-    np.testing.assert_allclose(backend.to_host(graph.to_dense()), matrix, 1e-6, 1e-14)
+    np.testing.assert_allclose(backend.to_host(graph.to_dense()), matrix, tolerance, tolerance)
     for width in (1, 11, 40) if rule is GAUSSIAN else (8,):
         block = rng.uniform(size=(75, width))
         expected = matrix @ block

@@ -11,13 +11,15 @@ from ...backends import Array, Backend, Csr, DType
 from ...backends.protocol.pairs import Form, PairRule
 from ...numerics import sparse, tables
 from ...numerics.scaling import row_dots, unit_rows, value_range
+from ...operators.base import Affinity
 from ...operators.dense import DenseGraph
+from ...operators.gram import clipped_dots
 from ...operators.tiled import PairTable, TiledGraph, Tiling
 from ...operators.tiled.pairs import is_moderate
 from ..bands import banded_product, stored_graph
 from ..recipe import Built, Extension, GraphOptions, Samples
 from ..rulers import as_dense, node_features
-from .holding import is_small, is_worth_tabulating, measuring_type, tabulated
+from .holding import is_small, is_worth_tabulating, measuring_type, table_graph, tabulated
 from .refusals import negative_weights, require_some_edge, require_weights
 
 _GREATEST_DEGREE = 64  # of a polynomial in the fused product, which multiplies it out
@@ -39,22 +41,16 @@ def _dots_with(backend: Backend, nodes: Array | Csr) -> Callable[[Any], Array]:
     """The function from float64 rows of the nodes' kind to their dot products with the nodes."""
     if not isinstance(nodes, Csr):
         return lambda rows: backend.blocks.matmul(rows, nodes.T)
-    xp, is_narrow = backend.xp, nodes.shape[1] <= _UNPRUNED_COLUMNS
+    is_narrow = nodes.shape[1] <= _UNPRUNED_COLUMNS
     used = tables.UsedColumns(None) if is_narrow else tables.UsedColumns.of(backend, nodes)
     postings = backend.graphs.transpose(used.narrow(backend, nodes))
     are_nodes_signed = value_range(backend, nodes.data)[0] < 0
 
-    def clipped(rows: Csr, sign: int) -> Array:
-        """With sizes of zero, a squared distance is max(−2 · x·y, 0)."""
-        rows = replace(rows, data=rows.data * (-sign / 2))
-        sides = rows, xp.zeros(rows.shape[0]), postings, xp.zeros(nodes.shape[0])
-        return backend.postings.distances(*sides, "sqeuclidean")
-
     def dots(rows: Csr) -> Array:
         rows = used.narrow(backend, rows)
-        found = clipped(rows, 1)
+        found = clipped_dots(backend, rows, postings)
         if are_nodes_signed or value_range(backend, rows.data)[0] < 0:
-            found -= clipped(rows, -1)
+            found -= clipped_dots(backend, replace(rows, data=-rows.data), postings)
         return found
 
     return dots
@@ -116,7 +112,7 @@ class DotKernel(Extension):
         if self.degree is None:
             return xp.tanh(bases, out=bases)
         with np.errstate(all="ignore"):
-            # The general power is several times slower than the usual cube.
+            # The usual cube is several times faster multiplied out.
             return bases * bases * bases if self.degree == 3 else bases**self.degree
 
     def multiply(self, data: Array | Csr, block: Array) -> Array:
@@ -144,7 +140,9 @@ def _build(samples: Samples, name: str, gamma: float, coef0: float, degree: floa
     backend, features, described = samples.backend, node_features(samples), f"affinity={name!r}"
     kernel = DotKernel(backend, float(gamma), float(coef0), degree, name == "cosine", features)
     rule, dtype = kernel.rule, samples.data.dtype
-    if rule is None or is_small(len(samples)):
+    # Where dot products are nearly all the work, a matrix product needs the fewest copies.
+    is_broad = not isinstance(features, Csr) and features.shape[1] >= len(features)
+    if rule is None or (is_broad and is_small(len(samples))):
         built = Built(_stored(kernel, described), kernel)
     elif isinstance(features, Csr):
         built = Built(_among_sparse_rows(kernel, rule, dtype, described), kernel)
@@ -170,9 +168,7 @@ def _require_table(kernel: DotKernel, table: PairTable, described: str) -> None:
     require_weights(kernel.backend, kernel.of_bases(extremes), described)
 
 
-def _among_sparse_rows(
-    kernel: DotKernel, rule: PairRule, dtype: DType, described: str
-) -> TiledGraph:
+def _among_sparse_rows(kernel: DotKernel, rule: PairRule, dtype: DType, described: str) -> Affinity:
     backend, nodes = kernel.backend, kernel.nodes
 
     def against(columns: Array) -> Callable[[Array], Array]:
@@ -180,10 +176,11 @@ def _among_sparse_rows(
         return lambda rows: dots(sparse.take_rows(backend, nodes, rows))
 
     squares = backend.tables.row_norms(nodes, 2)
-    stored_type = dtype if is_moderate(rule.slope * float(squares.max())) else "float64"
+    is_narrow = not is_small(len(squares)) and is_moderate(rule.slope * float(squares.max()))
+    stored_type = dtype if is_narrow else "float64"
     table = PairTable.of(backend, rule, nodes.shape[0], stored_type, against)
     _require_table(kernel, table, described)
-    return TiledGraph.of(table, kernel.of_dots(squares), dtype)
+    return table_graph(table, kernel.of_dots(squares), dtype)
 
 
 @dataclass
@@ -203,7 +200,7 @@ def _among_dense_rows(kernel: DotKernel, rule: PairRule, dtype: DType, described
     extension = TiledDotKernel(kernel, tiling)
     if is_worth_tabulating(tiling, dtype):
         _require_table(kernel, table := tabulated(tiling, dtype), described)
-        return Built(TiledGraph.of(table, loops, dtype), extension)
+        return Built(table_graph(table, loops, dtype), extension)
     is_surely_positive = rule.degree % 2 == 0 or (rule.intercept >= 0 and float(points.min()) >= 0)
     if not (kernel.is_cosine or is_surely_positive):
         # A link under the opposite rule is a negative weight.

@@ -49,5 +49,6 @@ def tabulated(tiling: Tiling, dtype: DType) -> PairTable:
 
 def table_graph(table: PairTable, loops: Array, dtype: DType) -> Affinity:
     if is_small(table.size):
-        return DenseGraph(table.backend, table.to_dense("float64"), loops)
+        matrix = table.to_dense(table.backend.xp.zeros(table.size), np.float64)
+        return DenseGraph(table.backend, matrix, loops)
     return TiledGraph.of(table, loops, dtype)

@@ -26,6 +26,8 @@ def _table_cases(rng: np.random.Generator) -> Iterator[Case]:
     for dtype in FLOATS:
         rows, center = whole(rng, (_ROWS, 3), np.float64), whole(rng, 3, np.float64)
         yield Case("to_cells", (rows, rng.permutation(nodes), center, dtype))
+        yield Case("write_out", (_GAUSSIAN, _cells(rng, dtype), _ROWS - 5))
+        yield Case("take_square", (whole(rng, (9, 9), dtype), whole(rng, 9, dtype), nodes[:20] % 7))
         points = np.abs(_cells(rng, dtype).points)
         yield Case("tabulate", ("chi2", 0.5, points))
         table = CPU.pairs.tabulate("manhattan", 0.5, points)

@@ -22,8 +22,10 @@ _MULTIPLY = Kernel(
     [(f"f{size}", width) for size, widths in _WIDTHS.items() for width in widths],
 )
 _LOWEST_LINK = Kernel("pairs_product.cu", "lowest_link")
+_WRITE_OUT = Kernel("pairs_product.cu", "write_out", FLOATS)
 _TABULATE = Kernel("pairs_table.cu", "tabulate", FLOATS)
 _TAKE = Kernel("pairs_table.cu", "take_entries", FLOATS)
+_TAKE_SQUARE = Kernel("pairs_table.cu", "take_square", FLOATS)
 _WITHIN = Kernel("pairs_within.cu", "within")
 _SQUARED_DISTANCES = Kernel("pairs_within.cu", "squared_distances")
 
@@ -32,11 +34,15 @@ def _cells(cells: Cells) -> tuple[Array, ...]:
     return cells.points, cells.offsets, cells.low, cells.high, cells.reach
 
 
-def _weights(rule: PairRule, nodes: Cells) -> tuple[Any, ...]:
+def _rule(rule: PairRule, nodes: Cells) -> tuple[Any, ...]:
     numbers = FORMS.index(rule.form), rule.degree, rule.slope, rule.intercept, rule.cutoff
     is_narrow = nodes.table is not None and nodes.table.itemsize == 4
     tables = (nodes.table, None) if is_narrow else (None, nodes.table)
-    return *numbers, *tables, nodes.points.shape[1], *_cells(nodes), len(nodes.points)
+    return *numbers, *tables, nodes.points.shape[1]
+
+
+def _weights(rule: PairRule, nodes: Cells) -> tuple[Any, ...]:
+    return *_rule(rule, nodes), *_cells(nodes), len(nodes.points)
 
 
 def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) -> Array:
@@ -56,6 +62,20 @@ def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) 
 def lowest_link(rule: PairRule, nodes: Cells, labels: Array) -> Array:
     out, least = cp.empty_like(labels), labels.reshape(-1, LEAF_ROWS).min(axis=1)
     _LOWEST_LINK(len(least), WARP, *_weights(rule, nodes), labels, least, out)
+    return out
+
+
+def write_out(rule: PairRule, nodes: Cells, size: int) -> Array:
+    out, cells = cp.empty((size, size), nodes.points.dtype), len(nodes.points)
+    _WRITE_OUT[out.dtype](
+        (cells, cells), _WARPS * WARP, *_rule(rule, nodes), nodes.points, nodes.offsets, size, out
+    )
+    return out
+
+
+def take_square(matrix: Array, diagonal: Array, rows: Array) -> Array:
+    out = cp.empty((len(rows), len(rows)), matrix.dtype)
+    _TAKE_SQUARE[out.dtype].over(out.size, matrix, len(matrix), diagonal, rows, len(rows), out)
     return out
 
 

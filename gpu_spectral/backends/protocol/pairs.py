@@ -65,6 +65,12 @@ class PairPrimitives(Protocol):
     def lowest_link(self, rule: PairRule, nodes: Cells, labels: Array) -> Array:
         """The least int32 label among each float64 node and those that it has weight to."""
 
+    def write_out(self, rule: PairRule, nodes: Cells, size: int) -> Array:
+        """The weights among the first `size` nodes, which skips no cells, with a zero diagonal."""
+
+    def take_square(self, matrix: Array, diagonal: Array, rows: Array) -> Array:
+        """matrix[rows][:, rows] for int32 rows that may repeat, as if it had this diagonal."""
+
     def to_cells(self, points: Array, rows: Array, center: Array, dtype: DType) -> Array:
         """`Cells.points` of float64 points[rows] − center. The int32 rows fill whole cells."""
 

@@ -49,8 +49,7 @@ class TiledGraph(Affinity):
 
     @cached_property
     def _cells(self) -> Cells:
-        is_narrow = self.dtype == np.float32 and self.tiling.suits_float32
-        return self.tiling.cells(self.offsets, np.float32 if is_narrow else np.float64)
+        return self.tiling.cells(self.offsets, self.tiling.product_type(self.dtype))
 
     def multiply(self, block: Array, **terms: Any) -> Array:
         tiling, cells = self.tiling, self._cells
@@ -78,9 +77,11 @@ class TiledGraph(Affinity):
 
         A link rises only as much as the end that lost less, so a faint cut stays faint.
         """
-        backend, xp = self.backend, self.backend.xp
+        backend, xp, rule = self.backend, self.backend.xp, self.tiling.rule
         bases, nodes = self.tiling.nearest(min(_OUTLINE_LINKS, self.size - 1))
-        weights = self.tiling.weights(bases, self.offsets[:, None] + self.offsets[nodes])
+        halvings = xp.minimum(bases, rule.cutoff) ** rule.degree
+        exponents = self.offsets[:, None] + self.offsets[nodes] - halvings
+        weights = xp.exp2(xp.where(halvings < rule.cutoff, exponents, -math.inf))
         links = backend.graphs.symmetrize(sparse.from_lists(backend, nodes, weights, self.size))
         kept = backend.graphs.row_sums(links)[0]
         gains = self.degrees / xp.where(kept > 0, kept, math.inf)
@@ -91,4 +92,4 @@ class TiledGraph(Affinity):
         return self.tiling.roots
 
     def to_dense(self) -> Array:
-        return self.tiling.to_dense(self.dtype, self.offsets)
+        return self.tiling.to_dense(self.offsets, self.dtype)

@@ -41,8 +41,21 @@ class Pairs(ABC):
         """Whether products may be computed in float32."""
 
     @abstractmethod
+    def contents(self, dtype: DType) -> tuple[Array, Array | None]:
+        """`Cells.points` and `Cells.table`, in the rows' own order."""
+
+    def plain_cells(self, offsets: Array, dtype: DType) -> Cells:
+        """In the rows' own order, with nothing out of reach."""
+        xp, (points, table) = self.backend.xp, self.contents(dtype)
+        box, reach = xp.zeros(points.shape[:2]), xp.zeros(len(points))
+        return Cells(points, self.padded(offsets, dtype), box, box, reach, table)
+
     def cells(self, offsets: Array, dtype: DType, cutoff_only: bool = False) -> Cells:
-        """A pair is skipped only if its weight is below the rounding of both rows' degrees."""
+        """In `order`. A pair is skipped only if it is lost in rounding both rows' degrees."""
+        return self.plain_cells(offsets, dtype)
+
+    def product_type(self, dtype: DType) -> DType:
+        return np.float32 if dtype == np.float32 and self.suits_float32 else np.float64
 
     @abstractmethod
     def restrict(self, rows: Array) -> "Pairs":
@@ -57,10 +70,6 @@ class Pairs(ABC):
     def nearest(self, k: int) -> tuple[Array, Array]:
         """The k least bases from each row to the others, in float64, and their int32 rows."""
 
-    @abstractmethod
-    def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
-        """All the weights, with a zero diagonal."""
-
     @cached_property
     def row_at(self) -> Array:
         """The row at each place in the cells."""
@@ -70,23 +79,17 @@ class Pairs(ABC):
     def place_of(self) -> Array:
         return inverse_permutation(self.backend, self.order)
 
-    def placed(self, offsets: Array, dtype: DType) -> Array:
-        """`Cells.offsets`."""
-        placed = offsets[self.row_at].astype(dtype)
-        placed[len(offsets) :] = -math.inf
-        return placed
+    def padded(self, offsets: Array, dtype: DType) -> Array:
+        """`Cells.offsets`, from those of the rows in the cells' order."""
+        filler = self.backend.xp.full(-len(offsets) % LEAF_ROWS, -math.inf, dtype)
+        return self.backend.xp.concatenate([offsets.astype(dtype, copy=False), filler])
 
-    def weights(self, t: Array, exponents: Array | None) -> Array:
-        """What the fused product makes of these values of slope · m. It overwrites them."""
-        xp, rule = self.backend.xp, self.rule
-        if rule.decays:
-            if rule.degree > 1:
-                t = xp.minimum(t, rule.cutoff, out=t) ** rule.degree
-            t[t >= rule.cutoff] = math.inf
-            return xp.exp2(xp.subtract(0.0 if exponents is None else exponents, t, out=t), out=t)
-        t = xp.maximum((t + rule.intercept) ** rule.degree, 0)
-        t = xp.tanh(t, out=t) if rule.form == "tanh" else t
-        return t if exponents is None else t * xp.exp2(exponents)
+    def to_dense(self, offsets: Array, dtype: DType) -> Array:
+        """All the weights, with a zero diagonal."""
+        cells = self.plain_cells(offsets, self.product_type(dtype))
+        return self.backend.pairs.write_out(self.rule, cells, len(offsets)).astype(
+            dtype, copy=False
+        )
 
     def lowest_links(self, rule: PairRule, labels: Array) -> Array:
         """The least label among each place and those that it has weight to under the rule."""

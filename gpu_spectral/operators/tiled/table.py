@@ -5,7 +5,7 @@ every scaling and both float types, and float32 keeps weights that are far below
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,11 +13,12 @@ import numpy as np
 
 from ... import progress
 from ...backends import LEAF_ROWS, Array, Backend, DType
-from ...backends.protocol.pairs import Cells, PairRule
+from ...backends.protocol.pairs import PairRule
 from ...numerics.scaling import value_range
 from .pairs import Pairs, filled_up, is_moderate
 
 _BLOCK_VALUES = 2**20
+_ROW_BITS = 2**24 - 1
 _STRIPES = 8
 _LEAST_STRIPE_CELLS = 32
 
@@ -85,50 +86,31 @@ class PairTable(Pairs):
     def suits_float32(self) -> bool:
         return self.rule.decays or is_moderate(max(map(abs, self.base_range)), self.rule.degree)
 
-    def cells(self, offsets: Array, dtype: DType, cutoff_only: bool = False) -> Cells:
-        xp, count = self.backend.xp, len(self.row_at) // LEAF_ROWS
-        points, box = xp.empty((count, 0, LEAF_ROWS), dtype), xp.empty((count, 0))
-        return Cells(points, self.placed(offsets, dtype), box, box, xp.zeros(count), self.tiles)
-
-    def entries(self, rows: Array) -> Array:
-        """The float64 entries from these int32 rows to all."""
-        return self.backend.pairs.take(self.tiles, rows, self.order)
+    def contents(self, dtype: DType) -> tuple[Array, Array | None]:
+        return self.backend.xp.empty((-(-self.size // LEAF_ROWS), 0, LEAF_ROWS), dtype), self.tiles
 
     def to_others(self, rows: Array) -> Array:
-        """`entries`, with each row infinitely far from itself."""
-        entries = self.entries(rows)
+        """The float64 entries from these int32 rows to all, infinite from a row to itself."""
+        entries = self.backend.pairs.take(self.tiles, rows, self.order)
         entries[self.backend.xp.arange(len(rows)), rows] = math.inf
         return entries
-
-    def _bands(self) -> Iterator[slice]:
-        step = max(LEAF_ROWS, _BLOCK_VALUES // self.size)
-        return (slice(first, first + step) for first in range(0, self.size, step))
 
     @property
     def is_searchable(self) -> bool:
         return self.rule.decays
 
     def nearest(self, k: int) -> tuple[Array, Array]:
-        xp = self.backend.xp
+        xp, step = self.backend.xp, max(LEAF_ROWS, _BLOCK_VALUES // self.size)
         keys = xp.empty((self.size, k), "int64")
-        for rows in self._bands():
-            # The row's number takes the place of the entry's low bits.
-            bits = self.to_others(self.order[rows]).view("int64")
-            keys[rows] = xp.partition(bits >> 24 << 24 | self.order, k - 1, axis=1)[:, :k]
+        for first in range(0, self.size, step):
+            # Such floats sort as their bits do, and the lowest of those make way for the row.
+            bits = self.to_others(self.order[first : first + step]).view("int64") & ~_ROW_BITS
+            keys[first : first + step] = xp.partition(bits | self.order, k - 1, axis=1)[:, :k]
         keys = xp.sort(keys, axis=1)
-        return (keys >> 24 << 24).view("float64"), (keys & (2**24 - 1)).astype("int32")
+        return (keys & ~_ROW_BITS).view("float64"), (keys & _ROW_BITS).astype("int32")
 
     def restrict(self, rows: Array) -> "PairTable":
         def against(columns: Array) -> Callable[[Array], Array]:
             return lambda some: self.backend.pairs.take(self.tiles, rows[some], rows[columns])
 
         return PairTable.of(self.backend, self.rule, len(rows), self.tiles.dtype, against)
-
-    def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
-        xp = self.backend.xp
-        matrix = xp.empty((self.size, self.size), dtype)
-        for rows in self._bands():
-            exponents = None if offsets is None else offsets[rows, None] + offsets
-            matrix[rows] = self.weights(self.entries(self.order[rows]), exponents)
-        xp.fill_diagonal(matrix, 0)
-        return matrix

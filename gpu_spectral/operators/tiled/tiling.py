@@ -47,7 +47,7 @@ class Tiling(Pairs):
             halvings[0 if cutoff_only else size // LEAF_ROWS :] = rule.cutoff
             reach = xp.minimum(halvings, rule.cutoff) ** (1 / rule.degree) / rule.slope
         points = self._in_cells(self.row_at, dtype)
-        return Cells(points, self.placed(offsets, dtype), low, high, reach)
+        return Cells(points, self.padded(offsets[tree.ids], dtype), low, high, reach)
 
     def _in_cells(self, rows: Array, dtype: DType) -> Array:
         center = self._rounding[0] if dtype == np.float32 else self._origin
@@ -97,17 +97,16 @@ class Tiling(Pairs):
         measured, rows = index.among_themselves(k)
         return measured * self.rule.slope, rows
 
+    def contents(self, dtype: DType) -> tuple[Array, Array | None]:
+        rows = self.backend.xp.arange(len(self.points), dtype="int32")
+        return self._in_cells(filled_up(self.backend, rows), dtype), None
+
     def tabulated(self, dtype: DType) -> PairTable:
         """In float64 unless float32 is asked for and suits."""
         backend, rule, size = self.backend, self.rule, len(self.points)
-        dtype = np.float32 if dtype == np.float32 and self.suits_float32 else np.float64
-        require_table(backend, size, dtype)
-        points = self._in_cells(filled_up(backend, backend.xp.arange(size, dtype="int32")), dtype)
-        tiles = backend.pairs.tabulate(rule.form, rule.slope, points)
+        require_table(backend, size, dtype := self.product_type(dtype))
+        tiles = backend.pairs.tabulate(rule.form, rule.slope, self.contents(dtype)[0])
         return PairTable(backend, replace(rule, slope=1.0), tiles, size)
-
-    def to_dense(self, dtype: DType, offsets: Array | None = None) -> Array:
-        return self.tabulated(np.float64).to_dense(dtype, offsets)
 
     def product_from(self, queries: Array, offsets: Array, block: Array, rule: PairRule) -> Array:
         """(2^offsets · the weights from other rows to these) · block, in float64."""

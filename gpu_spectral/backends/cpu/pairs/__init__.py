@@ -1,7 +1,7 @@
 """Primitives over all pairs of rows."""
 
-from .product import lowest_link, multiply
-from .table import tabulate, take, to_cells
+from .product import lowest_link, multiply, write_out
+from .table import tabulate, take, take_square, to_cells
 from .within import count_within, list_within, squared_distances
 
 __all__ = [
@@ -12,5 +12,7 @@ __all__ = [
     "squared_distances",
     "tabulate",
     "take",
+    "take_square",
     "to_cells",
+    "write_out",
 ]

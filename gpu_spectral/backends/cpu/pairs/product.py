@@ -132,6 +132,34 @@ def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) 
 
 
 @kernel
+def _write_out(start: int, stop: int, rule: Any, nodes: Any, width: Any, out: Array) -> None:
+    tile, size = aligned(TILE_VALUES, out), len(out)
+    for a in range(start, stop):
+        first = a * LEAF_ROWS
+        count = min(LEAF_ROWS, size - first)
+        for b in range(a + 1):
+            weigh(rule, nodes, a, nodes, b, tile, width)
+            if a == b:
+                tile[:: LEAF_ROWS + 1] = 0
+            for row in range(count if a == b else LEAF_ROWS):
+                target = out[b * LEAF_ROWS + row, first:]
+                for lane in range(count):
+                    target[lane] = at(tile, row * LEAF_ROWS + lane)
+            for lane in range(0 if a == b else count):
+                target = out[first + lane, b * LEAF_ROWS :]
+                for row in range(LEAF_ROWS):
+                    target[row] = at(tile, row * LEAF_ROWS + lane)
+
+
+def write_out(rule: PairRule, nodes: Cells, size: int) -> Array:
+    points = nodes.points
+    out, work = memory.empty((size, size), points.dtype), len(points) ** 2 * _tile_work(nodes, 8)
+    packed = packed_rule(rule, points), packed_cells(nodes)
+    threads.run(_write_out, len(points), work, *packed, widths(points)[0], out)
+    return out
+
+
+@kernel
 def _lowest_link(
     start: int,
     stop: int,

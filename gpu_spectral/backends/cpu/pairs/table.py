@@ -1,4 +1,4 @@
-"""Laying rows out in cells, and their pairs in a table."""
+"""Laying rows out in cells, and their pairs in a table or a matrix."""
 
 from typing import Any
 
@@ -71,4 +71,22 @@ def _take(start: int, stop: int, table: Array, rows: Array, columns: Array, out:
 def take(table: Array, rows: Array, columns: Array) -> Array:
     out = memory.empty((len(rows), len(columns)), np.float64)
     threads.run(_take, len(rows), 2 * out.size, table.reshape(-1), rows, columns, out)
+    return out
+
+
+@kernel
+def _take_square(
+    start: int, stop: int, matrix: Array, diagonal: Array, rows: Array, out: Array
+) -> None:
+    for r in range(start, stop):
+        i, found = rows[r], out[r]
+        first, own = i * len(matrix), diagonal[i]
+        for c in range(len(rows)):
+            entry = at(matrix, first + at(rows, c))
+            found[c] = own if at(rows, c) == i else entry
+
+
+def take_square(matrix: Array, diagonal: Array, rows: Array) -> Array:
+    out = memory.empty((len(rows), len(rows)), matrix.dtype)
+    threads.run(_take_square, len(rows), out.size, matrix, diagonal, rows, out)
     return out

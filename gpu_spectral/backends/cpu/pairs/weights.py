@@ -219,11 +219,17 @@ def weigh(rule: Any, queries: Any, a: int, nodes: Any, b: int, tile: Array, widt
 def _tanh(t: Any, numbers: Array) -> Any:
     """For t ≥ 0. Near zero the quotient would cancel, so a continued fraction takes over."""
     one = splat(at(numbers, 3), X32)
-    decay, two, square = exp2(t * splat(at(numbers, 4), X32)), one + one, t * t
-    odd = two * two * two * two - one
-    above, below = odd, one
-    for _ in range(7):
-        odd = odd - two
-        above, below = fma(odd, above, square * below), above
-    numerator = where_less(t + t, one, t * below, one - decay)
-    return numerator / where_less(t + t, one, above, one + decay)
+    small, numerator, denominator = t + t < one, one, one
+    if small != (1 << LEAF_ROWS) - 1:
+        decay = exp2(t * splat(at(numbers, 4), X32))
+        numerator, denominator = one - decay, one + decay
+    if small:
+        two, square = one + one, t * t
+        above = odd = two * two * two * two - one
+        below = one
+        for _ in range(7):
+            odd = odd - two
+            above, below = fma(odd, above, square * below), above
+        numerator = where_less(t + t, one, t * below, numerator)
+        denominator = where_less(t + t, one, above, denominator)
+    return numerator / denominator

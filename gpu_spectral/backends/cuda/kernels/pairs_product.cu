@@ -129,6 +129,27 @@ __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
     }
 }
 
+// A block writes one tile, and each of its warps a group of the rows.
+template <typename T>
+__global__ void __launch_bounds__(WARPS * WARP, 2)
+    write_out(int form, int degree, T slope, T intercept, T cutoff,
+              const float* __restrict__ narrow_table, const double* __restrict__ wide_table,
+              int columns, const T* __restrict__ nodes, const T* __restrict__ offsets, i64 size,
+              T* __restrict__ out) {
+    const Rule<T> rule = {form, degree, slope, intercept, cutoff, narrow_table, wide_table};
+    const i64 own = blockIdx.x, cell = blockIdx.y;
+    const int lane = threadIdx.x % WARP, row = threadIdx.x / WARP * GROUP;
+    const i64 query = own * WARP + lane, first = cell * WARP + row;
+    T weights[GROUP];
+    weigh(weights, rule, nodes + own * columns * WARP + lane, offsets[query],
+          nodes + cell * columns * WARP + row, offsets + first, columns, query, first);
+#pragma unroll
+    for (int i = 0; i < GROUP; ++i) {
+        const i64 node = first + i;
+        if (query < size && node < size) out[node * size + query] = node == query ? 0 : weights[i];
+    }
+}
+
 // One warp a block. `least` is each cell's least label: a cell that can lower nothing is skipped.
 __global__ void __launch_bounds__(WARP, 8)
     lowest_link(int form, int degree, double slope, double intercept, double cutoff,

@@ -26,3 +26,12 @@ __global__ void take_entries(const T* __restrict__ table, const int* __restrict_
     const int i = rows[entry / width], j = columns[entry % width];
     out[entry] = table[table_place(min(i, j), max(i, j))];
 }
+
+template <typename T>
+__global__ void take_square(const T* __restrict__ matrix, i64 size, const T* __restrict__ diagonal,
+                            const int* __restrict__ rows, i64 count, T* __restrict__ out) {
+    const i64 entry = global_thread();
+    if (entry >= count * count) return;
+    const int i = rows[entry / count], j = rows[entry % count];
+    out[entry] = i == j ? diagonal[i] : matrix[i * size + j];
+}
