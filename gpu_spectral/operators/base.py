@@ -11,7 +11,7 @@ from ..numerics.segments import Segments
 
 # `earlier_weights` writes out an implicit graph up to this size, and cuts a larger one in parts.
 _WRITTEN_NODES = 256
-_MOST_PARTS = 32
+_MOST_PARTS = 8
 
 
 class Affinity(ABC):
