@@ -3,7 +3,7 @@
 One vector holds an iterate for each block, so a product serves them all, and inner products are
 sums by segment. Only blocks that are large and slow to converge are solved one by one.
 
-Where a rough vector will do, a sparse block starts from the vector of its patches, found in the
+Where a rough vector will do, a block starts from the vector of a coarser graph, found in the
 same way. That settles the smooth part of the error, which is what makes an iteration slow.
 """
 
@@ -16,7 +16,7 @@ from ..eigen import lowest_eigenpairs
 from ..numerics.segments import Segments, ratio
 from ..operators.base import Affinity
 from ..operators.laplacian import Laplacian
-from .coarsening import Patches
+from .coarsening import coarsened
 from .hierarchy import LEAST_LEAK
 
 _LANCZOS_STEPS = 48
@@ -30,8 +30,8 @@ _FLOAT32_TOLERANCE = 1e-4
 # These solvers take one graph at a time, so they get only the blocks with this share of the rows.
 _UNBATCHED = ("amg", "dense", "lobpcg")
 _UNBATCHED_SHARE = 1 / 16
-_LEAST_COARSENED, _LEAST_PATCHES, _LEAST_SHRINKAGE = 128, 8, 0.7
-# Of the mean eigenvalue: the residual below which a start from patches has no rough error left.
+_LEAST_COARSENED, _LEAST_COARSE_NODES, _LEAST_SHRINKAGE = 128, 8, 0.7
+# Of the mean eigenvalue: the residual below which a coarse start has no rough error left.
 _SMOOTH_RESIDUAL = 3e-3
 
 
@@ -156,20 +156,19 @@ def _solve_alone(graph: Affinity, rows: Array, solving: Solving) -> Array:
     return pairs.vectors[:, 1]
 
 
-def _start_from_patches(
+def _coarse_start(
     graph: Affinity, counts: Array, segments: Segments, wanted: np.ndarray, solving: Solving
 ) -> tuple[np.ndarray, Array | float]:
     """The wanted segments that are worth coarsening, and about their `second_vectors`."""
-    backend, xp, links = graph.backend, graph.backend.xp, graph.stored()
-    wanted = wanted & (segments.sizes >= _LEAST_COARSENED)
-    if links is None or not solving.may_coarsen or not wanted.any():
+    backend, xp = graph.backend, graph.backend.xp
+    wanted = wanted & (segments.sizes >= _LEAST_COARSENED) & solving.may_coarsen
+    if not wanted.any() or (smaller := coarsened(graph, counts, segments)) is None:
         return np.zeros_like(wanted), 0.0
-    patches = Patches.of(graph, links, counts, segments)
-    coarse, parts = patches.graph, patches.segments
-    sizes = xp.stack([segments.count(counts > 0), parts.count(patches.counts > 0)])
+    coarse, parts = smaller.graph, smaller.segments
+    sizes = xp.stack([segments.count(counts > 0), parts.count(smaller.counts > 0)])
     before, after = backend.to_host(sizes)
-    wanted &= (after >= _LEAST_PATCHES) & (after < _LEAST_SHRINKAGE * before)
-    vector = second_vectors(coarse, patches.counts, parts, wanted, solving)
+    wanted &= (after >= _LEAST_COARSE_NODES) & (after < _LEAST_SHRINKAGE * before)
+    vector = second_vectors(coarse, smaller.counts, parts, wanted, solving)
     energies = vector * (coarse.degrees * vector - coarse.multiply(vector[:, None])[:, 0])
     masses = (coarse.degrees + coarse.loops) * vector * vector
     quotients = ratio(xp, parts.totals(energies), parts.totals(masses))
@@ -181,7 +180,7 @@ def _start_from_patches(
     leaks = xp.where(masses > 0, leaks, xp.inf)
     loosest = segments.least_positions(leaks)
     is_better = leaks[loosest] < quotients
-    vector = vector[patches.of_node] * segments.spread(~is_better)
+    vector = backend.tables.row_totals(smaller.shares, vector) * segments.spread(~is_better)
     vector[loosest] += ratio(xp, is_better, xp.sqrt(volumes[loosest]))
     return wanted, vector
 
@@ -200,7 +199,7 @@ def second_vectors(
     alone &= solving.solver in _UNBATCHED
     pending, run = wanted & ~alone, _power if solving.solver == "power" else _lanczos
     vector = backend.blocks.random(graph.size, 1, solving.seed, "float64")[:, 0] - 0.5
-    is_started, start = _start_from_patches(graph, counts, segments, pending, solving)
+    is_started, start = _coarse_start(graph, counts, segments, pending, solving)
     vector = xp.where(segments.spread(backend.to_device(is_started)), start * roots, vector)
     vector *= is_core & segments.spread(backend.to_device(pending))
 
