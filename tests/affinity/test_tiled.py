@@ -1,5 +1,7 @@
 """The fused product and the operator over it, against dense float64."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
@@ -158,6 +160,19 @@ def test_every_pair_of_bands_is_summed_once_whatever_the_threads(monkeypatch):
             found.append(times(tiled(CPU, GAUSSIAN, points, "float32"), block))
     np.testing.assert_array_equal(*found)
     np.testing.assert_allclose(found[0], reference(GAUSSIAN, points) @ block, atol=1e-4)
+
+
+def test_long_work_is_launched_in_turns(emulator, monkeypatch):
+    from gpu_spectral.backends import get_backend
+    from gpu_spectral.backends.cuda import turns
+
+    monkeypatch.setattr(turns, "TURN_SECONDS", 0)
+    monkeypatch.setattr(turns, "device_limits", lambda: SimpleNamespace(multiprocessors=1))
+    backend, rng = get_backend("cuda"), np.random.default_rng(8)
+    points, block = rng.normal(size=(130, 2)), rng.uniform(size=(130, 20))
+    with backend.activate():
+        found = times(tiled(backend, GAUSSIAN, points, table="float64"), block)
+    np.testing.assert_allclose(found, reference(GAUSSIAN, points) @ block, 1e-13)
 
 
 def test_many_cells_to_a_warp(emulator):

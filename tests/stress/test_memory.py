@@ -97,7 +97,7 @@ OVERSIZED = {
     "neighbour graph": lambda n: clustering(blobs(n)[0], n_neighbors=n // 2),
     "epsilon": lambda n: clustering(blobs(n)[0], epsilon=100.0),
     "callable": lambda n: clustering(blobs(n)[0], affinity=lambda x, y: 1.0),
-    "chi2": lambda n: clustering(np.abs(blobs(n)[0]), affinity="chi2"),
+    "fractional degree": lambda n: clustering(np.abs(blobs(n)[0]), affinity="poly", degree=2.5),
     "wide table": lambda n: clustering(wide_table(n), affinity="rbf"),
     "dense solver": lambda n: clustering(path(n), affinity="precomputed", eigen_solver="dense"),
     "clusters": lambda n: clustering(path(n), n // 2, affinity="precomputed"),

@@ -1,6 +1,6 @@
 """How a graph of all pairs is held: as a matrix, as a table, or as the rows alone.
 
-The choice depends only on the input's shape and type, so free memory cannot change a result.
+The choice depends on the input alone, so free memory cannot change a result.
 """
 
 import numpy as np

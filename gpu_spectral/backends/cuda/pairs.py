@@ -7,7 +7,7 @@ import numpy as np
 from ..protocol import LEAF_ROWS, Array, DType, KdTree, Norm
 from ..protocol.pairs import FORMS, Cells, Form, PairRule
 from .blocks import take_rows
-from .launch import FLOATS, THREADS, WARP, Kernel, ceil_div
+from .launch import FLOATS, THREADS, WARP, Instantiation, Kernel, ceil_div
 from .runtime import cp
 from .search.tree import walk_turns
 from .turns import launch_in_turns
@@ -15,6 +15,7 @@ from .turns import launch_in_turns
 # The columns of a block that one pass over the weights can serve, by the size of a value.
 _WIDTHS = {4: (1, 8, 16, 32), 8: (1, 16)}
 _WARPS = 4
+_STEPS_A_SECOND = {4: 5e10, 8: 2e9}  # of one multiprocessor of a modest card
 
 _MULTIPLY = Kernel(
     "pairs_product.cu",
@@ -45,6 +46,14 @@ def _weights(rule: PairRule, nodes: Cells) -> tuple[Any, ...]:
     return *_rule(rule, nodes), *_cells(nodes), len(nodes.points)
 
 
+def _tile_seconds(points: Array, other_steps: int) -> float:
+    return LEAF_ROWS**2 * (2 * points.shape[1] + other_steps) / _STEPS_A_SECOND[points.itemsize]
+
+
+def _in_turns(kernel: Instantiation, blocks: int, seconds: float, *arguments: Any) -> None:
+    launch_in_turns(kernel, blocks, _WARPS * WARP, *arguments, block_seconds=seconds, together=6)
+
+
 def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) -> Array:
     targets, columns, widths = queries or nodes, block.shape[1], _WIDTHS[block.itemsize]
     step = next((width for width in widths if width >= columns), widths[-1])
@@ -55,7 +64,10 @@ def multiply(rule: PairRule, nodes: Cells, block: Array, queries: Cells | None) 
         block = padded
     out = cp.empty((len(targets.offsets), width), block.dtype)
     arguments = *_weights(rule, nodes), *_cells(targets), queries is None, block, width, out
-    _MULTIPLY[block.dtype, step]((len(targets.points), width // step), _WARPS * WARP, *arguments)
+    seconds = len(nodes.points) * _tile_seconds(nodes.points, 20 + step)
+    _in_turns(
+        _MULTIPLY[block.dtype, step], len(targets.points) * width // step, seconds, *arguments
+    )
     return cp.ascontiguousarray(out[:, :columns])
 
 
@@ -87,8 +99,8 @@ def to_cells(points: Array, rows: Array, center: Array, dtype: DType) -> Array:
 def tabulate(form: Form, slope: float, points: Array) -> Array:
     cells, columns, _ = points.shape
     out = cp.empty((cells * (cells + 1) // 2, LEAF_ROWS, LEAF_ROWS), points.dtype)
-    arguments = FORMS.index(form), slope, columns, points, out
-    _TABULATE[points.dtype]((cells, cells), _WARPS * WARP, *arguments)
+    arguments = FORMS.index(form), slope, columns, points, cells, out
+    _in_turns(_TABULATE[points.dtype], cells * cells, _tile_seconds(points, 4), *arguments)
     return out
 
 

@@ -87,9 +87,8 @@ class Pairs(ABC):
     def to_dense(self, offsets: Array, dtype: DType) -> Array:
         """All the weights, with a zero diagonal."""
         cells = self.plain_cells(offsets, self.product_type(dtype))
-        return self.backend.pairs.write_out(self.rule, cells, len(offsets)).astype(
-            dtype, copy=False
-        )
+        matrix = self.backend.pairs.write_out(self.rule, cells, len(offsets))
+        return matrix.astype(dtype, copy=False)
 
     def lowest_links(self, rule: PairRule, labels: Array) -> Array:
         """The least label among each place and those that it has weight to under the rule."""

@@ -69,7 +69,7 @@ __device__ __forceinline__ void weigh(T (&weights)[GROUP], const Rule<T>& rule, 
     }
 }
 
-// blockIdx.y picks WIDTH columns of the block, whose `width` is a multiple of that.
+// A thread block serves WIDTH columns of `block`, whose `width` is a multiple of that.
 template <typename T, int WIDTH>
 __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
     multiply_pairs(int form, int degree, T slope, T intercept, T cutoff,
@@ -80,11 +80,12 @@ __global__ void __launch_bounds__(WARPS * WARP, WIDTH * sizeof(T) > 64 ? 2 : 3)
                    const T* __restrict__ query_offsets, const double* __restrict__ query_low,
                    const double* __restrict__ query_high, const double* __restrict__ query_reach,
                    bool skips_diagonal, const T* __restrict__ block, int width,
-                   T* __restrict__ out) {
+                   T* __restrict__ out, int first_block) {
     __shared__ T partial[WARPS][WARP][WIDTH + 1];
     const Rule<T> rule = {form, degree, slope, intercept, cutoff, narrow_table, wide_table};
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
-    const i64 own = blockIdx.x, first_column = (i64)blockIdx.y * WIDTH;
+    const int number = first_block + blockIdx.x, passes = width / WIDTH;
+    const i64 own = number / passes, first_column = number % passes * WIDTH;
     const T* query = queries + own * columns * WARP + lane;
     const T offset = query_offsets[own * WARP + lane];
 #pragma unroll

@@ -4,8 +4,9 @@
 // A block fills one tile, and each of its warps a group of the rows.
 template <typename T>
 __global__ void __launch_bounds__(WARPS * WARP, 2)
-    tabulate(int form, T slope, int columns, const T* __restrict__ points, T* __restrict__ table) {
-    const i64 low = blockIdx.x, high = blockIdx.y;
+    tabulate(int form, T slope, int columns, const T* __restrict__ points, int cells,
+             T* __restrict__ table, i64 first_block) {
+    const i64 number = first_block + blockIdx.x, low = number % cells, high = number / cells;
     if (low > high) return;
     const int lane = threadIdx.x % WARP, row = threadIdx.x / WARP * GROUP;
     T sums[GROUP] = {};
