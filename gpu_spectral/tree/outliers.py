@@ -14,11 +14,17 @@ _CAUGHT_SHARE = 0.3
 def light_nodes(graph: Affinity, counts: Array, segments: Segments) -> Array:
     """The nodes with far weaker links than their segment's others, of those that count as rows."""
     xp, is_core = graph.backend.xp, counts > 0
-    totals = segments.totals(graph.degrees * is_core)
-    degree = segments.spread(ratio(xp, totals, segments.count(is_core)))
-    by_loops = xp.minimum(_LIGHT_LOOPS * graph.loops, _LIGHT_SHARE * degree)
-    least = xp.where(graph.loops > 0, by_loops, _LOOPLESS_LIGHT_SHARE * degree)
-    return is_core & (graph.degrees < least) & (counts < _CLUSTER_COPIES)
+    sizes = segments.count(is_core)
+
+    def mean(values: Array) -> Array:
+        return segments.spread(ratio(xp, segments.totals(values * is_core), sizes))
+
+    # A loop is the weight of a link at no distance, so it is the unit in which to count links.
+    links = ratio(xp, xp.minimum(graph.degrees, 10 * _LIGHT_LOOPS * graph.loops), graph.loops)
+    is_light = links < xp.minimum(_LIGHT_LOOPS, _LIGHT_SHARE * mean(links))
+    is_light &= graph.loops > 0
+    is_light |= graph.degrees < _LOOPLESS_LIGHT_SHARE * mean(graph.degrees) * (graph.loops == 0)
+    return is_core & is_light & (counts < _CLUSTER_COPIES)
 
 
 def trapped_nodes(graph: Affinity, is_light: Array) -> Array:

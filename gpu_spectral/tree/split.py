@@ -18,6 +18,7 @@ from .second_vectors import Solving, second_vectors
 CRITERIA = ("ncut", "conductance")
 
 _REFINING_STEPS = 3
+_SOLID_SHARE = 0.25  # a side is debris unless more of its core than this is not light
 _LAST_RESORT = 4  # more than any two costs of a cut differ by
 
 
@@ -125,9 +126,10 @@ class _Level:
         along, between = self._sweep_costs(swept, order), self._component_costs(swept, gaps)
         costs = xp.where(segments.spread(is_connected), along, between)
         if not self.evenly:
-            is_solid = (self.components.is_core & ~self.is_light)[order]
-            solid = segments.sums_through(is_solid.astype("float64"))
-            is_debris = (solid == 0) | (solid == segments.spread(segments.count(is_solid)))
+            worth = xp.where(self.is_light, -_SOLID_SHARE, 1 - _SOLID_SHARE)
+            worth = (worth * self.components.is_core)[order]
+            before = segments.sums_through(worth)
+            is_debris = (before <= 0) | (before >= segments.spread(segments.totals(worth)))
             costs, gaps = costs + _LAST_RESORT * is_debris, gaps * ~is_debris
         costs = xp.where(may_cut, costs, xp.inf)
         last = segments.least_positions(costs)
