@@ -10,7 +10,7 @@ from ..affinity.landmarks.graph import LandmarkGraph
 from ..backends import Array, Csr
 from ..boundary.options import AUTO, COUNT, check_option, check_options
 from ..labels.classical.rules import unused_options
-from ..labels.labeler import Labeler
+from ..labels.labeler import MOST_CLUSTERS, Labeler
 from ..labels.new_rows.placement import Placer
 from ..labels.spectra import Solver, leading
 from ..numerics.sparse import rows_of
@@ -19,7 +19,6 @@ from ..progress import Stages
 from .base import GraphEstimator, require_enough_rows
 from .fit import Fit
 
-_MOST_AUTO_CLUSTERS = 50
 _FEW_COLUMNS = 4  # points with more seldom leave a clear gap in the spectrum
 
 
@@ -154,10 +153,10 @@ class SpectralClustering(ClusterMixin, GraphEstimator):
             )
             self._fit_labeler = labeler = self._labeler(fit)
             if isinstance(self.n_clusters, str):
-                most = min(self.max_clusters or _MOST_AUTO_CLUSTERS, graph.unweighted.size)
+                most = min(self.max_clusters or MOST_CLUSTERS, graph.unweighted.size)
                 k, scores, earlier = labeler.count(int(most), fit.stages)
                 self.cluster_scores_ = dict(enumerate(scores.tolist(), start=1))
-                if k == (self.max_clusters or _MOST_AUTO_CLUSTERS) > 1:
+                if k == (self.max_clusters or MOST_CLUSTERS) > 1:
                     fit.report.notes.append(f"max_clusters={k} was reached; there may be more.")
             else:
                 k = int(self.n_clusters)

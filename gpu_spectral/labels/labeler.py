@@ -20,11 +20,14 @@ from .classical.kmeans import kmeans_labels
 from .classical.rules import RULES
 from .spectra import Solver, gap_ratio, has_clear_gap, leading, relative_values
 
+MOST_CLUSTERS = 50  # that are chosen by default
 _LEAST_SMALL_CLUSTER = 10  # rows; fewer that stand apart are strays
+_STRAY_PART, _FEWEST_ROWS = 10, 3  # but a tenth of all rows is no stray
 _AVERAGE_CLUSTER = 100  # nodes, at the least, when their number is not known
 _DECISIVE_RATIO = 20
 _FAR_APART = "auto: k-means, as small clusters stand far apart"
 _TINY_ENTRIES, _SMALL_ENTRIES = 2**12, 2**21  # of a block of eigenvectors
+_FEW_MORE = 1.5
 
 
 @dataclass(frozen=True)
@@ -57,17 +60,22 @@ class Labeler:
 
     def count(self, most: int, stages: Stages) -> tuple[int, np.ndarray, Solved | None]:
         """The number of clusters, the score of each number up to `most`, and any pairs to reuse."""
-        # Fragments are judged beside an average cluster, which `most` could make a single node.
-        structure = self._structure(min(most, max(self.laplacian.size // _AVERAGE_CLUSTER, 1)))
-        core, nodes = self._core(structure, most, None)
+        # Evidence is relative to finer cuts, so a low limit must not hide them.
+        searched = max(most, MOST_CLUSTERS)
+        # Fragments are judged beside an average cluster, which that could make a single node.
+        structure = self._structure(min(searched, max(self.laplacian.size // _AVERAGE_CLUSTER, 1)))
+        core, nodes = self._core(structure, searched, None)
         with stages("labels"):
             laplacian = coarsened(core)
-        count = self._capped(vectors_to_count(most, laplacian.size, structure.real))
+        count = self._capped(vectors_to_count(searched, laplacian.size, structure.real))
         spectrum = self.solver.solve(laplacian, count, 0, stages, None)
-        spectrum = self._regularized(spectrum, most // 4 + 1, count, stages) or spectrum
+        spectrum = self._regularized(spectrum, searched // 4 + 1, count, stages) or spectrum
         with stages("labels"):
             walk = Walk(laplacian, core.affinity)
-            scores = count_scores(spectrum, walk, most, self.columns, self.solver.seed)
+            scores = count_scores(spectrum, walk, searched, self.columns, self.solver.seed)
+        if scores[:most].max() <= 1 < most and scores.max() > 1:
+            scores[most - 1] = scores.max()  # there are clusters, but more than are allowed
+        scores = scores[:most]
         if (least := min(structure.real, most)) > 1:
             # Components are clusters however little the spectrum says.
             scores[least - 1] = max(scores[least - 1], np.nextafter(scores[:least].max(), np.inf))
@@ -90,7 +98,7 @@ class Labeler:
         else:
             spectrum, labels, rough, method = self._split(spectrum, k, stages)
             if rough is not None and len(sizes := _notable_fragments(structure, k)):
-                if (parted := self._part_fragments(structure, sizes, k, stages)) is not None:
+                if (parted := self._part_fragments(structure, sizes, rough, stages)) is not None:
                     structure, solved, labels = parted
                     spectrum, nodes, method = solved.spectrum, solved.nodes, _FAR_APART
                 else:
@@ -117,11 +125,11 @@ class Labeler:
         return min(count, self.n_components or count)
 
     def _first_count(self, laplacian: Laplacian, k: int) -> int:
-        """A second solve costs as much as if there had been no first, so small ones skip it."""
+        """A second solve costs as much as if there had been no first, so cheap ones skip it."""
         count = vectors_to_search(k)
         most_entries = _TINY_ENTRIES if self.is_gap_likely else _SMALL_ENTRIES
-        goes_on = laplacian.nullity < k and laplacian.size * count <= most_entries
-        return self._capped(count if goes_on else k)
+        is_cheap = laplacian.size * count <= most_entries or count <= _FEW_MORE * k
+        return self._capped(count if is_cheap and laplacian.nullity < k else k)
 
     def _structure(self, k: int) -> Structure:
         return Structure.of(self.laplacian.affinity, self.laplacian.node_weights, k, self.positions)
@@ -176,27 +184,28 @@ class Labeler:
         return spectrum, labels, contraction, method
 
     def _part_fragments(
-        self, structure: Structure, sizes: np.ndarray, k: int, stages: Stages
+        self, structure: Structure, sizes: np.ndarray, core: Contraction, stages: Stages
     ) -> tuple[Structure, Solved, Array] | None:
-        """Labels for the core and the fragments together, if a clear gap then follows.
+        """Labels for the core and the fragments together, if they are clear or score better.
 
         A group with fewer rows than neighbours links to the next, so a fragment can hold several.
         """
-        wider = replace(structure, real=structure.real + len(sizes))
+        wider, k = replace(structure, real=structure.real + len(sizes)), len(core.sizes)
         if wider.real >= k or sizes[0] < 2 * _LEAST_SMALL_CLUSTER:
             return None
         laplacian, nodes = self._core(wider, k, None)
         spectrum = self.solver.solve(laplacian, self._capped(k), k, stages, None)
-        if len(spectrum.pairs.values) < k or not has_clear_gap(spectrum):
+        spectrum, labels, rough, _ = self._split(spectrum, k, stages)
+        if rough is not None and rough.score() <= core.score():
             return None
         with stages("labels"):
-            walk, labels = (
-                Walk(laplacian),
-                kmeans_labels(spectrum, k, self.n_init, self.solver.seed),
-            )
-            if walk.contract(labels, k).sizes.min() < _LEAST_SMALL_CLUSTER:
-                return None
-            return wider, Solved(spectrum, nodes), walk.smooth(labels, k, 1)
+            ranks = structure.ranks
+            in_core = (ranks if nodes is None else ranks[nodes]) < structure.real
+            parts = Walk(laplacian).contract((2 * labels + in_core).astype("int32"), 2 * k).sizes
+        is_straddled = parts.reshape(k, 2).all(axis=1).any()
+        if is_straddled or parts[parts > 0].min() < _LEAST_SMALL_CLUSTER:
+            return None
+        return wider, Solved(spectrum, nodes), labels
 
     def _promote(
         self,
@@ -246,9 +255,10 @@ def _notable_fragments(structure: Structure, k: int) -> np.ndarray:
 def _is_decisive(first: Spectrum, more: Spectrum, clusters: Contraction) -> bool:
     """Whether the first vectors part small clusters by a chasm, and no later gap offers better."""
     k, count = len(first.pairs.values), len(more.pairs.values)
+    least = np.clip(clusters.sizes.sum() // _STRAY_PART, _FEWEST_ROWS, _LEAST_SMALL_CLUSTER)
     return (
         len(clusters.sizes) == k
-        and clusters.sizes.min() >= _LEAST_SMALL_CLUSTER
+        and clusters.sizes.min() >= least
         and gap_ratio(first) > _DECISIVE_RATIO
         and not any(
             has_clear_gap(leading(more, later)) for later in range(k + 1, min(2 * k, count))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_digits, make_moons
 from sklearn.neighbors import kneighbors_graph
 
 from gpu_spectral.backends import get_backend
@@ -78,6 +78,17 @@ def test_max_clusters_bounds_the_choice():
     assert any("max_clusters=4 was reached" in note for note in model.report_.notes)
     with pytest.warns(UserWarning, match="max_clusters=4 had no effect"):
         fit(groups([40] * 2)[0], 2, max_clusters=4)
+
+
+def test_a_limit_above_the_answer_does_not_change_it():
+    points = load_digits().data
+    answer = chosen(points)
+    assert 9 <= answer <= 13
+    assert [chosen(points, max_clusters=answer + spare) for spare in (0, 2, 8)] == [answer] * 3
+
+
+def test_a_limit_below_the_only_evidence_is_reached():
+    assert chosen(communities([60] * 12, 6, 3)[0], affinity="precomputed", max_clusters=3) == 3
 
 
 @pytest.mark.parametrize("rows", [20, 40, 80, 400])

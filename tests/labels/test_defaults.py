@@ -125,6 +125,18 @@ def test_a_fragment_may_hold_two_clusters(sizes, columns, gap):
     assert agreement(truth, model.relabel(len(sizes))) == 1
 
 
+@pytest.mark.parametrize("seed", [2, 6, 7, 9])
+def test_small_clusters_that_are_linked_as_strongly_as_a_large_ones_halves(seed):
+    points, truth = groups([5000, 100, 30], 2, 8, seed)
+    assert agreement(truth, fit(points, 3).labels_) > 0.95
+
+
+@pytest.mark.parametrize("seed", [1, 2, 8])
+def test_a_tenth_of_a_few_rows_is_no_stray(seed):
+    points, truth = groups([26, 4], 2, 8, seed)
+    assert agreement(truth, fit(points, 2).labels_) == 1
+
+
 def test_the_largest_of_much_debris_take_no_clusters():
     graph, truth = communities([300] * 12, inside=4, outside=1)
     debris = [clique(size) for size in [14, 12, 10, 9, 9, 8, 8, 7]]

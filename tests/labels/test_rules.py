@@ -23,7 +23,7 @@ def cluster(W, k, rule, device="cpu", **options):
     return gs.SpectralClustering(k, assign_labels=rule, **options).fit(W).labels_
 
 
-@pytest.mark.parametrize("shape", [(50, 1), (6, 6), (200, 9)])
+@pytest.mark.parametrize("shape", [(50, 1), (6, 6), (200, 9), (60, 37)])
 def test_pivots_are_lapacks(backend, shape):
     E = np.random.default_rng(0).normal(size=shape)
     k, rows = shape[1], backend.to_device(E)

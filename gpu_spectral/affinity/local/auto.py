@@ -89,7 +89,7 @@ def _point_graph(samples: Samples, options: GraphOptions) -> Built:
     reach = _width_neighbor_count(samples, k)
     rule = WidthRule(1, reach, is_unsquared(options))
     squared, nodes = rule.squared(found.distances), backend.to_device(found.indices)
-    if _lies_evenly_on_curves(backend, squared):
+    if samples.data.shape[1] > 1 and _lies_evenly_on_curves(backend, squared):
         rule = replace(rule, last=min(reach, _CURVE_WIDTH_NEIGHBORS))
     widths = rule.widths(backend, squared)
     weights = exponents(squared, nodes, widths, widths).astype("float32", copy=False)

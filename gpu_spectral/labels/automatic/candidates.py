@@ -9,7 +9,7 @@ from ...eigen import Spectrum
 from ...numerics.indexing import sample_rows
 from ...numerics.kmeans import kmeans, use_every_label
 from ...numerics.scaling import unit_rows
-from ..classical.kmeans import kmeans_labels
+from ..classical.kmeans import kmeans_labels, useful_starts
 from .partition import Contraction, Walk, balance
 
 # (vectors for each cluster, how far the first unwanted vector has decayed)
@@ -60,7 +60,7 @@ def best_partition(
     """The best scoring of the `known` labellings and those that the spectrum suggests."""
     from .merging import merge_pieces  # Numba is slow to import
 
-    backend, restarts = spectrum.backend, -(-n_init // len(_DIFFUSIONS))
+    backend, restarts = spectrum.backend, useful_starts(-(-n_init // len(_DIFFUSIONS)), k)
     whole = known + [
         diffusion_labels(spectrum, k, _with_extra(k, factor) - 1, k, decay, restarts, seed)
         for factor, decay in _DIFFUSIONS
@@ -69,9 +69,9 @@ def best_partition(
     candidates = [
         (labels, np.arange(k, dtype="int32"), walk.contract(labels, k)) for labels in whole
     ]
-    for turn, (vector_factor, piece_factor) in enumerate(_OVERSEGMENTATIONS):
-        vectors = _with_extra(k, vector_factor)
-        count = min(_with_extra(k, piece_factor), spectrum.laplacian.size)
+    shapes = [(_with_extra(k, first), _with_extra(k, last)) for first, last in _OVERSEGMENTATIONS]
+    for turn, (vectors, count) in enumerate(dict.fromkeys(shapes)):
+        count = min(count, spectrum.laplacian.size)
         pieces = diffusion_labels(spectrum, count, vectors, vectors - 1, 1.0, 1, seed + turn)
         small = walk.contract(pieces, count)
         for weight, by_ratio in (1.0, False), (balance(k), False), (balance(k), True):

@@ -75,7 +75,7 @@ def balance(k: int) -> float:
 
     More clusters offer more ways to trade a splinter for a merge, so it rises with k.
     """
-    return min(max(1.7 + math.log(k), 3.0), 4.0)
+    return min(max(1.7 + math.log(k), 3.0), 5.0)
 
 
 def _entropy(amounts: np.ndarray) -> float:

@@ -91,13 +91,10 @@ class Structure:
         elif self.positions is None:
             groups = _fill_evenly(self.backend.to_host(self.sizes[: self.real]), k)
         else:
-            groups = cut_tree(self.single_linkage(self.positions), k)[:, 0]
+            tree = linkage(squareform(self._gaps(self.positions), checks=False), "single")
+            groups = cut_tree(tree, k)[:, 0]
         ranks, core = self.ranks, self.core()
         return self.backend.to_device(groups, "int32")[ranks if core is None else ranks[core]]
-
-    def single_linkage(self, positions: Positions) -> np.ndarray:
-        """SciPy's linkage matrix of two or more real components."""
-        return linkage(squareform(self._gaps(positions), checks=False), "single")
 
     def _gaps(self, positions: Positions) -> np.ndarray:
         """The least distance between the sampled nodes of each two real components."""

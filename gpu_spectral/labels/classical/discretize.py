@@ -7,6 +7,7 @@ from ...numerics.columns import reduce_columns
 from ...numerics.kmeans import use_every_label
 from ...numerics.scaling import unit_rows
 from ...progress import advance
+from .kmeans import useful_starts
 from .pivots import polar_factor
 
 _MOST_STEPS = 30
@@ -24,14 +25,14 @@ def discretize_labels(
     rows = unit_rows(backend, rows / xp.where(lengths > 0, lengths, 1)).astype("float32")
     weighted = rows * shares.astype("float32")[:, None]
 
-    best_value, best_axes = -np.inf, np.empty(0)
-    for start, row in enumerate(np.random.default_rng(seed).integers(len(rows), size=n_init)):
+    best_value, best_axes, starts = -np.inf, np.empty(0), useful_starts(n_init, k)
+    for start, row in enumerate(np.random.default_rng(seed).integers(len(rows), size=starts)):
         value, axes = _rotate(backend, rows, weighted, _spread_rows(backend, rows, int(row), k))
         if abs(value - best_value) <= _TOLERANCE:
             break
         if value > best_value:
             best_value, best_axes = value, axes
-        advance((start + 1) / n_init)
+        advance((start + 1) / starts)
     labels, distances = backend.centers.nearest(rows, backend.to_device(best_axes, "float32"))
     return use_every_label(backend, labels, distances, k)
 

@@ -5,6 +5,13 @@ from ...eigen import Spectrum
 from ...numerics.kmeans import kmeans
 from ...numerics.scaling import unit_rows
 
+_RESTARTED_CLUSTERS = 64
+
+
+def useful_starts(most: int, k: int) -> int:
+    """With many clusters, each start is right in other places, and none is much the best."""
+    return -(-most // -(-k // _RESTARTED_CLUSTERS))
+
 
 def kmeans_labels(spectrum: Spectrum, k: int, n_init: int, seed: int) -> Array:
     backend, rows = spectrum.backend, spectrum.coordinates()

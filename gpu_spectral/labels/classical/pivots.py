@@ -11,6 +11,7 @@ from ...backends import Array, Backend
 from ...numerics.kmeans import use_every_label
 from ...numerics.scaling import row_dots
 
+_PANEL = 16
 _TIE = 1e-6  # a few roundings of float32
 
 
@@ -23,14 +24,19 @@ def lu_pivots(backend: Backend, rows: Array, count: int) -> np.ndarray:
     xp, width, lengths = backend.xp, rows.shape[1], row_dots(backend, rows, rows)
     eliminated, pivots = np.eye(width), np.empty((count, width))
     for step in range(count):
-        # The first `step` pivots are zero in this mixture of columns.
-        mixture = eliminated[:, step : step + 1]
-        sizes = xp.abs(backend.blocks.combine([rows], mixture)[:, 0])
+        # The first `step` pivots are zero in column `step` of rows · eliminated. A panel of such
+        # columns is written out at a time, and `within` is the elimination that it has had since.
+        if (place := step % _PANEL) == 0:
+            panel = backend.blocks.combine([rows], eliminated[:, step : step + _PANEL].copy())
+            within = np.eye(panel.shape[1])
+        sizes = xp.abs(backend.blocks.combine([panel], within[:, place : place + 1])[:, 0])
         is_tied = sizes >= (1 - _TIE) * sizes.max()
         pivots[step] = _row_at_maximum(backend, rows, xp.where(is_tied, lengths, -1))
         entries = pivots[step] @ eliminated
         if entries[step] != 0:
-            eliminated[:, step + 1 :] -= mixture * (entries[step + 1 :] / entries[step])
+            ratios = entries[step + 1 :] / entries[step]
+            eliminated[:, step + 1 :] -= np.outer(eliminated[:, step], ratios)
+            within[:, place + 1 :] -= np.outer(within[:, place], ratios[: len(within) - place - 1])
     return pivots
 
 
