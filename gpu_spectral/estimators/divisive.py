@@ -161,7 +161,8 @@ class DivisiveClustering(ClusterMixin, GraphEstimator):
         solving = Solving(self.eigen_solver, tolerance, fit.seed, graph.affinity.size, may_coarsen)
         layout = None
         if report.components != 1 and (positions := fit.positions(self.metric)) is not None:
-            layout = Layout.of(graph.affinity, graph.weights, positions)
+            clusters = _MOST_AUTO_CLUSTERS if leaves is None else leaves // _LEAVES_PER_CLUSTER
+            layout = Layout.of(graph.affinity, graph.weights, positions, clusters)
         self._fit_objective = self.objective
         self._fit_tree = divide(
             graph.affinity, graph.weights, layout, solving, leaves, self.objective, self.criterion

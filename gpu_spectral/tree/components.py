@@ -13,7 +13,7 @@ _CLUSTER_SHARE, _CLUSTER_NODES = 0.01, 20
 
 
 class Components:
-    """The core is what a cut may part. A segment counts as connected if its core is.
+    """The core is what a cut may part. A segment counts as connected if its core is, in one place.
 
     Nodes of no volume are outside the core, and so are strays if `holds_strays`. They follow
     their anchors in place of being cut off: a cut near the root would make a cluster of each.
@@ -41,6 +41,8 @@ class Components:
         self._keys = xp.where(volumes > 0, -shares / 2, -0.75)  # heaviest first, in each place
         if layout is not None:
             self._keys += layout.places
+            first_places = segments.spread(layout.places[segments.starts[:-1]])
+            self.is_connected &= segments.count(layout.places != first_places) == 0
 
     def _totals(self, values: Array) -> Array:
         return label_totals(self.backend, self.roots, values, len(values))[self.roots]
@@ -80,9 +82,9 @@ class Components:
         may_cut[:-1] = groups[:-1] != groups[1:]
         may_cut[segments.starts[1:] - 1] = False
         if layout is not None:
-            places = layout.places[leaders[order]]
+            places = layout.places[order]
             gaps[:-1] = layout.gaps[places[:-1]] * (places[:-1] != places[1:])
-        return order, may_cut, gaps * ~by_vector
+        return order, may_cut, gaps
 
     def _leaders(self, anchors: Array) -> Array:
         """Each node's anchor if it can follow that, and otherwise itself."""

@@ -19,6 +19,7 @@ CRITERIA = ("ncut", "conductance")
 
 _REFINING_STEPS = 3
 _SOLID_SHARE = 0.25  # a side is debris unless more of its core than this is not light
+_CLOSE_COSTS = 1.5
 _LAST_RESORT = 4  # more than any two costs of a cut differ by
 
 
@@ -123,16 +124,17 @@ class _Level:
         segments, xp, is_connected = self.segments, self.xp, self.components.is_connected
         order, may_cut, gaps = self.components.arrange(vector)
         swept = sweep(self.graph, order, self.volumes, segments)
-        along, between = self._sweep_costs(swept, order), self._component_costs(swept, gaps)
-        costs = xp.where(segments.spread(is_connected), along, between)
+        by_vector, (plain, costs) = segments.spread(is_connected), self._sweep_costs(swept, order)
+        costs = xp.where(by_vector, costs, self._component_costs(swept, gaps))
         if not self.evenly:
-            worth = xp.where(self.is_light, -_SOLID_SHARE, 1 - _SOLID_SHARE)
-            worth = (worth * self.components.is_core)[order]
-            before = segments.sums_through(worth)
-            is_debris = (before <= 0) | (before >= segments.spread(segments.totals(worth)))
-            costs, gaps = costs + _LAST_RESORT * is_debris, gaps * ~is_debris
+            costs += _LAST_RESORT * (self._leaves_debris(order) & (gaps == 0))
         costs = xp.where(may_cut, costs, xp.inf)
         last = segments.least_positions(costs)
+        if self.criterion == "ncut" and not self.evenly:
+            # The least leak falls with a side's rows, which must not pad a small cluster.
+            is_close = costs <= _CLOSE_COSTS * segments.spread(costs[last])
+            exact = segments.least_positions(xp.where(is_close, plain, xp.inf))
+            last = xp.where(is_connected, exact, last)
         cuts = swept.cuts[last] * is_connected
         facts = (
             last + 1 - segments.starts[:-1],
@@ -144,19 +146,34 @@ class _Level:
         is_right = inverse_permutation(segments.backend, order) > segments.spread(last)
         return _Candidate(is_right, costs[last], xp.stack(facts))
 
-    def _sweep_costs(self, swept: Sweep, order: Array) -> Array:
-        xp, costs = self.xp, swept.costs
+    def _leaves_debris(self, order: Array) -> Array:
+        """Whether either side of each cut has no core, or hardly any but light nodes."""
+        segments, worth = (
+            self.segments,
+            self.xp.where(self.is_light, -_SOLID_SHARE, 1 - _SOLID_SHARE),
+        )
+        worth = (worth * self.components.is_core)[order]
+        before = segments.sums_through(worth)
+        return (before <= 0) | (before >= segments.spread(segments.totals(worth)))
+
+    def _sweep_costs(self, swept: Sweep, order: Array) -> tuple[Array, Array]:
+        """The criterion as it stands, and with the least leak that each side is scored at."""
+        xp, segments = self.xp, self.segments
+        plain = costs = swept.costs
         if self.criterion == "ncut":  # halved, so that it is at most 1 as a conductance is
-            segments, counts = self.segments, self.components.counts[order]
-            before, total = segments.sums_through(counts), segments.spread(segments.totals(counts))
-            leaks = (
-                xp.maximum(ratio(xp, swept.cuts, volume), ratio(xp, LEAST_LEAK, count))
-                for volume, count in ((swept.before, before), (swept.after, total - before))
+            counts, is_defined = (
+                self.components.counts[order],
+                xp.minimum(swept.before, swept.after) > 0,
             )
-            costs = xp.where(xp.minimum(swept.before, swept.after) > 0, sum(leaks) / 2, costs)
+            before, total = segments.sums_through(counts), segments.spread(segments.totals(counts))
+            left, right = ratio(xp, swept.cuts, swept.before), ratio(xp, swept.cuts, swept.after)
+            plain = xp.where(is_defined, (left + right) / 2, costs)
+            left = xp.maximum(left, LEAST_LEAK / before)
+            right = xp.maximum(right, ratio(xp, LEAST_LEAK, total - before))
+            costs = xp.where(is_defined, (left + right) / 2, costs)
         if self.evenly:  # above any other cost, but finite in case no even cut is allowed
             costs = xp.where(self.unevenness > 0.5, 2 + self.unevenness, costs)
-        return costs
+        return plain, costs
 
     def _component_costs(self, swept: Sweep, gaps: Array) -> Array:
         """The widest gap, or else halves of the volume, which keep the tree shallow."""

@@ -35,6 +35,14 @@ def test_least_positions_keep_float64(backend):
     assert backend.to_host(found).tolist() == [2, 6, 7, 9, 12]
 
 
+def test_segments_are_sorted_by_value_and_then_by_ties(backend):
+    rng, sizes = np.random.default_rng(0), np.array([1, 300, 40, 2])
+    values = rng.choice([-1e200, -0.1, -0.0, 0.0, 1e-200, 0.1, 0.1 + 1e-9, np.inf], sizes.sum())
+    ties, numbers = rng.integers(9, size=len(values), dtype="int32"), np.repeat(range(4), sizes)
+    found = Segments(backend, sizes).argsort(backend.to_device(values), backend.to_device(ties))
+    np.testing.assert_array_equal(backend.to_host(found), np.lexsort([ties, values, numbers]))
+
+
 def test_votes_keep_float64(backend):
     indptr, nodes = np.array([0, 3, 5, 5]), np.array([0, 1, 2, 2, 1], "int32")
     weights = np.array([0.1, BELOW, ABOVE, 1e-60, 1e-60])
