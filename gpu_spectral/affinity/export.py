@@ -24,9 +24,8 @@ def matrix_over_rows(graph: Graph) -> Array | Csr | None:
         held = affinity.size**2 if isinstance(affinity, DenseGraph) else 0
         if rows * rows > max(_SMALL_ENTRIES, _GREATEST_GROWTH * held):
             return None
-        dense = affinity.to_dense()
-        dense[xp.arange(len(dense)), xp.arange(len(dense))] = affinity.loops
-        dense = dense[nodes].take(nodes, axis=1)
+        dense = affinity.matrix if isinstance(affinity, DenseGraph) else affinity.to_dense()
+        dense = backend.pairs.take_square(dense, affinity.loops.astype(dense.dtype), nodes)
         return dense * (placed[:, None] & placed) if graph.has_unplaced_rows else dense
 
     stored = sparse.with_diagonal(backend, stored, affinity.loops)

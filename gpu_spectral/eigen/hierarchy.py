@@ -18,6 +18,8 @@ _COARSEST_NODES_PER_VECTOR = 10
 _MOST_LEVELS = 40
 _DAMPING = 0.8  # of Jacobi's method
 _STRENGTH = 0.25
+_LOOSE_MARGIN = 2
+_FAINT_MASS = 1e-6
 # Smoothing is skipped if it would multiply the work more than this, as it does on expanders.
 _GREATEST_FILL = 20
 
@@ -27,6 +29,7 @@ class _Level:
     links: Csr  # the level's matrix is I − links
     prolong: Csr  # from the next level
     restrict: Csr
+    inertia: Array  # float64; its reciprocal is the eigenvalue of a node taken alone
 
 
 class Hierarchy:
@@ -38,7 +41,10 @@ class Hierarchy:
         # Each level carries the image of the constant vector, and of the identity's diagonal.
         smooth, inertia = xp.sqrt(mass), xp.ones(len(mass))
         self._entry_scale = None
-        if float(xp.abs(operator.diagonal - 1).max()) > self._noise:
+        figures = xp.stack([xp.abs(operator.diagonal - 1).max().astype("float64"), mass.min()])
+        unevenness, least_mass = backend.to_host(figures)
+        self._has_faint_nodes = least_mass < _FAINT_MASS
+        if unevenness > self._noise:
             factors = self._unit_factors(operator.diagonal.astype("float64"), inertia)
             links = backend.graphs.scale(links, factors, factors, self.dtype)
             smooth, inertia = smooth / factors, factors * factors
@@ -49,13 +55,17 @@ class Hierarchy:
         while links.shape[0] > coarsest and len(self.levels) < _MOST_LEVELS:
             links, smooth, inertia = self._coarsen(links, smooth, inertia)
         self._coarsest = links, inertia
-        backend.graphs.prepare([part for level in self.levels for part in vars(level).values()])
+        backend.graphs.prepare(
+            [part for level in self.levels for part in (level.links, level.prolong, level.restrict)]
+        )
 
     def _unit_factors(self, diagonal: Array, inertia: Array) -> Array:
         # A whole component that has become one node has nothing left on its diagonal.
         return 1 / self.backend.xp.sqrt(self.backend.xp.maximum(diagonal, self._noise * inertia))
 
-    def _patches(self, links: Csr) -> tuple[int, Array]:
+    def _patches(self, links: Csr, smooth: Array) -> tuple[int, Array]:
+        if self._has_faint_nodes:  # normalising makes their links to heavy nodes look weak
+            links = self.backend.graphs.scale(links, smooth, smooth, "float64")
         for strength in (_STRENGTH, 0.0):
             count, labels = number_roots(
                 self.backend, self.backend.graphs.aggregate(links, strength)
@@ -67,7 +77,7 @@ class Hierarchy:
 
     def _coarsen(self, links: Csr, smooth: Array, inertia: Array) -> tuple[Csr, Array, Array]:
         backend, xp, graphs = self.backend, self.backend.xp, self.backend.graphs
-        count, patches = self._patches(links)
+        count, patches = self._patches(links, smooth)
         coarse_smooth = xp.sqrt(label_totals(backend, patches, smooth * smooth, count))
         shares = smooth / coarse_smooth[patches]
         coarse_inertia = label_totals(backend, patches, inertia * shares * shares, count)
@@ -90,12 +100,12 @@ class Hierarchy:
         ones = xp.ones(len(patches))
         prolong = graphs.scale(prolong, ones, factors, self.dtype)
         self.levels.append(
-            _Level(links, prolong, graphs.scale(restrict, factors, ones, self.dtype))
+            _Level(links, prolong, graphs.scale(restrict, factors, ones, self.dtype), inertia)
         )
         coarse = graphs.scale(negated, factors, factors, self.dtype, keep_diagonal=False)
         return coarse, coarse_smooth / factors, coarse_inertia * factors * factors
 
-    def solve_coarsest(self, skip: int, count: int) -> Array | None:
+    def solve_coarsest(self, skip: int, count: int, seed: int) -> Array | None:
         """Prepare `cycle`, and interpolate up to `count` eigenvectors after the first `skip`."""
         backend = self.backend
         links, inertia = self._coarsest
@@ -108,6 +118,11 @@ class Hierarchy:
         self._inverse = backend.to_device(
             vectors / np.maximum(values, floor) @ vectors.T, self.dtype
         )
+        # Rounding hides which of the least eigenvalues are the null vectors', so mix them all.
+        least = int(np.count_nonzero(values < _LOOSE_MARGIN * self._noise))
+        if least > (skip := min(skip, least)) > 0:
+            mixing = np.linalg.qr(np.random.default_rng(seed).normal(size=(least, least)))[0]
+            vectors[:, :least] = vectors[:, :least] @ mixing
         count = min(count, len(values) - skip)
         if count < 1:
             return None
@@ -115,7 +130,23 @@ class Hierarchy:
         for level in reversed(self.levels):
             block = backend.graphs.multiply(level.prolong, block)
             block = backend.graphs.multiply(level.links, block, scale=_DAMPING, shift=1 - _DAMPING)
+            if level is not self.levels[0] or self._entry_scale is not None:
+                self._stir_in_loose_nodes(block, level, values[skip + count - 1], seed)
         return block if self._entry_scale is None else block * self._entry_scale
+
+    def _stir_in_loose_nodes(self, block: Array, level: _Level, highest: float, seed: int) -> None:
+        """Add noise at nodes that are nearly eigenvectors, with eigenvalues up to `highest`.
+
+        Such a node may have joined a patch all the same. Coarser levels then lack its vector,
+        and a solver that started without it would converge without it.
+        """
+        xp = self.backend.xp
+        is_loose = level.inertia * (_LOOSE_MARGIN * max(float(highest), self._noise)) > 1
+        sizes = is_loose / xp.sqrt(level.inertia * xp.maximum(is_loose.sum(), 1))
+        noise = self.backend.blocks.random(len(block), block.shape[1], seed, self.dtype)
+        noise -= 0.5
+        noise *= sizes.astype(self.dtype)[:, None]
+        block += noise
 
     def cycle(self, residuals: Array) -> Array:
         """About L⁻¹ · residuals."""

@@ -21,17 +21,16 @@ _WIDE_HOPS, _WIDE_HOPS_IF_FLAT, _FLAT_DIMENSION = 7, 2.5, 3
 # Coarse graphs hold only the smooth vectors. Past this share of the mean eigenvalue, a start from
 # them can lack a whole eigenvector, and still converge.
 _SMOOTH_SHARE = 0.2
-_EMPTY_SHARE = 1e-10  # of the mean squared length of a row
 
 
 def multilevel(problem: Problem, start: Array | None) -> Solution:
     laplacian = problem.laplacian
-    hierarchy = Hierarchy(problem.backend, problem.operator, laplacian.mass, problem.width)
-    interpolated = hierarchy.solve_coarsest(laplacian.nullity, problem.width)
+    is_stored = laplacian.affinity.stored() is not None
+    operator = problem.operator if is_stored else laplacian.outline_operator(problem.dtype)
+    hierarchy = Hierarchy(problem.backend, operator, laplacian.mass, problem.width)
+    interpolated = hierarchy.solve_coarsest(laplacian.nullity, problem.width, problem.seed)
     if start is None or start.shape[1] < problem.wanted:
         start = interpolated
-        if start is not None and laplacian.affinity.components[0] > 1:
-            _seed_empty_rows(problem, start)
     is_interpolated = start is interpolated
     del interpolated
 
@@ -45,20 +44,6 @@ def multilevel(problem: Problem, start: Array | None) -> Solution:
     if is_interpolated and rise > _SMOOTH_SHARE * (laplacian.mean_eigenvalue - lowest):
         return lobpcg(problem, None, _MOST_PRODUCTS, precondition)
     return solution
-
-
-def _seed_empty_rows(problem: Problem, start: Array) -> None:
-    """Add noise where the start is zero, as no step would ever enter such a component.
-
-    A small component is one node of the coarsest graph, yet it may have a tiny eigenvalue.
-    """
-    backend, squares = problem.backend, (start * start).sum(axis=1)
-    mean = squares.mean()
-    sizes = (squares < _EMPTY_SHARE * mean) * backend.xp.sqrt(mean / start.shape[1])
-    noise = backend.blocks.random(len(start), start.shape[1], problem.seed, problem.dtype)
-    noise -= 0.5
-    noise *= sizes.astype(problem.dtype)[:, None]
-    start += noise
 
 
 def has_wide_clusters(graph: Affinity, count: int, leeway: float = 1.0) -> bool:

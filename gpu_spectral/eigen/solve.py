@@ -32,6 +32,7 @@ _DENSE_NODES, _MOST_DENSE_NODES = 256, 4096
 _NODES_PER_PRODUCT = 6
 # A filter of a higher degree means eigenvalues small enough for a hierarchy to be cheaper.
 _LANCZOS_PATIENCE = 45
+_PATIENCE_IF_OUTLINED = 15  # an outline's hierarchy costs little beside a full product
 _FLOAT32_TOLERANCE = 1e-6
 _BLOCKS_IN_MEMORY = 12
 
@@ -109,7 +110,10 @@ def _plan(problem: Problem, solver: str | None) -> list[str]:
     if solver in ("lobpcg", "power", "lanczos"):
         return [solver]
     if not is_stored:
-        return ["lobpcg", "lanczos"] if has_uneven_diagonal(problem) else ["lanczos"]
+        first = "lobpcg" if has_uneven_diagonal(problem) else "lanczos"
+        if not graph.has_outline:
+            return ["lanczos"] if first == "lanczos" else [first, "lanczos"]
+        return ["amg", "lanczos"] if solver == "amg" else [first, "amg", "lanczos"]
     count = problem.wanted + problem.laplacian.nullity
     if solver == "amg" or has_wide_clusters(graph, count, problem.basis_cost):
         return ["amg", "lanczos"]
@@ -130,7 +134,9 @@ def _run(problem: Problem, plan: list[str], start: Array | None) -> tuple[str, S
         if name == "dense":
             solution = dense(problem)
         elif name == "lanczos" and position < len(plan) - 1:
-            solution = lanczos(problem, start, _LANCZOS_PATIENCE * problem.basis_cost)
+            is_stored = problem.laplacian.affinity.stored() is not None
+            patience = _LANCZOS_PATIENCE if is_stored else _PATIENCE_IF_OUTLINED
+            solution = lanczos(problem, start, patience * problem.basis_cost)
         else:
             solution = _ITERATIVE[name](problem, start)
         if solution.converged or solution.stalled:

@@ -128,7 +128,9 @@ def iterate(
             errors = np.minimum(errors, residuals)
         excess = errors / targets
         worst = float(excess.max())
-        converged = worst <= 1
+        # A negative Ritz value shows rounding, which may be all that orders the wanted ones.
+        is_noise = space.values[0] < -0.1 * problem.beyond(space.values)
+        converged = worst <= 1 and not (is_noise and problem.dtype == np.float32)
         progress.advance(1 / (1 + math.log10(max(worst, 1))))
         if worst < 0.9 * least_excess:
             least_excess, best_step = worst, step
@@ -136,7 +138,9 @@ def iterate(
         if problem.dtype == np.float32 and not converged:
             # A preconditioner can still tell smooth error from noise a little further down.
             floor = problem.noise / (1 if precondition is None else 4)
-            at_floor = min(residuals[excess > 1].max(), problem.beyond(space.values) / 2) < floor
+            at_floor = (
+                min(residuals[excess > 1].max(initial=0), problem.beyond(space.values) / 2) < floor
+            )
             stalled = at_floor or step - best_step > _PATIENCE
         if converged and precondition is not None and step >= _LEAST_STEPS - 1:
             # The last corrections are paid for, and they remove the rough error too.

@@ -107,6 +107,14 @@ class Affinity(ABC):
         """The off-diagonal part, if it is held as a sparse matrix."""
         return None
 
+    @property
+    def has_outline(self) -> bool:
+        return self.stored() is not None
+
+    def outline(self) -> "Affinity":
+        """If `has_outline`, a stored sparse graph with about the same degrees and weak cuts."""
+        return self
+
     def to_dense(self) -> Array:
         """The off-diagonal part as a new n × n array."""
         return self.multiply(self.backend.xp.eye(self.size, dtype=self.dtype))

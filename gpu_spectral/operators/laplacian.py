@@ -134,6 +134,13 @@ class Laplacian:
         links = self.affinity.scaled(1 / self.backend.xp.sqrt(self.mass), dtype, self._gain)
         return Operator(links, self.diagonal.astype(dtype))
 
+    def outline_operator(self, dtype: DType) -> Operator:
+        """`operator` for the graph's outline, with the same masses and null vectors."""
+        outline = self.affinity.outline()
+        links = outline.scaled(1 / self.backend.xp.sqrt(self.mass), dtype, self._gain)
+        diagonal = (outline.degrees + self.regularization) * self._gain / self.mass
+        return Operator(links, diagonal.astype(dtype))
+
     @property
     def nullity(self) -> int:
         """How many eigenvalues are exactly zero."""

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csgraph
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import ConvergenceWarning
 
@@ -55,6 +56,22 @@ def test_a_tiny_eigenvalue_in_a_component_that_coarsens_to_one_node(device):
     W = sp.block_diag([gallery.path(1200), dumbbell], format="csr")
     values, _ = gs.laplacian_eigenpairs(W, 5, eigen_solver="amg", device=device)
     assert_allclose(values, gallery.dense_eigenvalues(W, "symmetric", 5), rtol=1e-3, atol=1e-10)
+
+
+# Each seed has a tiny eigenvalue that a coarse graph can lose in a way of its own.
+@pytest.mark.parametrize("seed", [6, 9, 10, 24, 27, 44, 48])
+def test_outliers_tiny_eigenvalues_survive_coarsening(seed):
+    rng = np.random.default_rng(seed)
+    columns, gamma, k = rng.integers(1, 4), rng.choice([2, 8, 20]), int(rng.integers(4, 14))
+    points = rng.standard_t(rng.choice([3, 5]), (1200, columns))
+    W = np.exp(-gamma * cdist(points, points, "sqeuclidean")) - np.eye(1200)
+    W *= (W > 1e-12 * np.minimum.outer(W.sum(axis=1), W.sum(axis=1))) & (W > np.exp(-500))
+    kind = "symmetric" if seed % 4 else "unnormalized"
+    values, _ = gs.laplacian_eigenpairs(
+        sp.csr_array(W), k, kind, eigen_solver="amg", eigen_tol=1e-2
+    )
+    expected = np.linalg.eigvalsh(csgraph.laplacian(W, normed=kind == "symmetric"))
+    assert_allclose(values, expected[:k], atol=0.02 * expected[k] + 1e-12)
 
 
 @pytest.mark.parametrize("k", [3, 12, 15, 20])
