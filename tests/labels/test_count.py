@@ -106,11 +106,10 @@ def test_small_clusters_and_those_on_a_line_are_found(sizes, columns):
     assert min(answers) > 1 and answers.count(len(sizes)) >= 3
 
 
-def test_the_gap_after_a_clouds_lowest_waves_is_no_evidence():
-    """A sphere in d dimensions has d equal eigenvalues, and the next are over twice as large."""
-    points = groups([3000], 6)[0]
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
-    assert chosen(points, max_clusters=10) == 1
+@pytest.mark.parametrize(("k", "columns", "gap"), [(3, 5, 6), (7, 2, 5)])
+def test_the_gap_after_each_clusters_lowest_waves_is_no_evidence(k, columns, gap):
+    """Large round clusters have one equal eigenvalue for each dimension, and then a gap."""
+    assert chosen(groups([4000] * k, columns, gap)[0]) == k
 
 
 def test_a_wide_kernel_shows_no_clusters_in_its_faint_vectors():

@@ -22,7 +22,7 @@ _LLOYD_STEPS = 4
 # if none of them is an overtone and the walk mixes fast.
 _ANY_CLOUD, _WIDE_CLOUD = 0.25, 0.42
 _FAST_DECAY = 0.15
-_BULK_VECTORS = 32
+_BULK_VECTORS, _LEVEL = 32, 1.5
 _FAINTEST_VECTOR = 0.1  # what a step keeps of it, beside the second vector
 # A cluster that so few nodes leave at each step may lie between chance gaps among the points.
 _CHANCE_CROSSINGS = 5
@@ -78,8 +78,9 @@ def _flatness(
     first, last = decays[0], decays[ks - 2]
     # A table's vectors are linear in its rows, so none is an overtone of another.
     width = (last if is_table else first) / (last + _FAST_DECAY)
-    if len(decays) >= _BULK_VECTORS and decays[-1] < 2 * first:  # no overtone in a bulk of noise
-        width = 1
+    if len(decays) >= _BULK_VECTORS:  # nor is one among level vectors that a bulk of noise follows
+        is_level = (last < _LEVEL * first) & (decays[-1] < _LEVEL * decays[ks - 1])
+        width = np.where(is_level, 1, width)
     chance = _gaussian_misfit(ks) * (_ANY_CLOUD + _WIDE_CLOUD * width)
     is_judged = (sizes >= _LEAST_FLAT_NODES) & (np.exp(first - last) > _FAINTEST_VECTOR)
     evidence = np.zeros(len(ks))

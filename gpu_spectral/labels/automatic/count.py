@@ -17,7 +17,7 @@ _ROWS_PER_PIECE = 8
 _LEAST_VECTORS = 8
 _LEAST_CLUSTER_NODES = 5  # on average, unless the clusters are components
 _GAP_THRESHOLD = 0.35
-_OVERTONE = 2.4
+_OVERTONE = 3  # it is 2 for a Gaussian or a box, 2.75 for a disc, and up to 3 for a sphere
 # It takes a narrower neck to show that there are clusters at all than to show one more.
 _FIRST_NECK_THRESHOLD, _NECK_THRESHOLD = 0.9, 0.7
 _LATER_NECKS, _LATER_SHARE = 8, 0.7
@@ -76,7 +76,7 @@ def _gaps(rates: np.ndarray, ks: np.ndarray) -> np.ndarray:
     # A path's ratio is (k / (k − 1))².
     gaps = (np.log(rates[ks] / rates[ks - 1]) / 2 - np.log(ks / (ks - 1))) * ks**0.25
     gaps, lowest = np.maximum(gaps / _GAP_THRESHOLD, 0), rates[1]
-    # A round cloud has one lowest wave for each dimension, and then none up to twice their rate.
+    # A round cloud has one lowest wave for each dimension, and then none up to its overtones.
     for place, k in enumerate(ks):
         if rates[k] < _OVERTONE * lowest:
             gaps[place] = 0
