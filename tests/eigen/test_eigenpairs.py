@@ -65,7 +65,7 @@ def test_outliers_tiny_eigenvalues_survive_coarsening(seed):
     columns, gamma, k = rng.integers(1, 4), rng.choice([2, 8, 20]), int(rng.integers(4, 14))
     points = rng.standard_t(rng.choice([3, 5]), (1200, columns))
     W = np.exp(-gamma * cdist(points, points, "sqeuclidean")) - np.eye(1200)
-    W *= (W > 1e-12 * np.minimum.outer(W.sum(axis=1), W.sum(axis=1))) & (W > np.exp(-500))
+    W *= (1e-12 * np.minimum.outer(W.sum(axis=1), W.sum(axis=1)) < W) & (np.exp(-500) < W)
     kind = "symmetric" if seed % 4 else "unnormalized"
     values, _ = gs.laplacian_eigenpairs(
         sp.csr_array(W), k, kind, eigen_solver="amg", eigen_tol=1e-2
