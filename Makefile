@@ -37,7 +37,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".$(if $(CUDA),[$(CUDA)])"
+	$(BIN)/python -m pip install -q -e ".[plot$(if $(CUDA),$(COMMA)$(CUDA))]"
 	touch $@
 
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python

@@ -37,6 +37,8 @@ class Job:
 
     def load(self, source: Input, parameters: dict[str, Any], centre: bool = True) -> Dataset:
         """Read and scale the input. A graph sets the affinity in `parameters`."""
+        from scipy.sparse import issparse
+
         from .datasets.loading import load
         from .datasets.scaling import rescale, weigh_counts
 
@@ -52,6 +54,10 @@ class Job:
             if scale == Scale.auto and (fixed or {"epsilon", "gamma"} & parameters.keys()):
                 scale = Scale.none
             rescale(dataset, scale, centre and affinity not in _ANGULAR, self.scratch)
+        is_default_graph = not {"metric", "gamma", "epsilon"} & parameters.keys()
+        is_default_graph &= affinity in (None, "auto") and not dataset.is_graph
+        if source.scale == Scale.none and is_default_graph and not issparse(dataset.matrix):
+            parameters["metric"] = "l2"  # or that graph might rescale the columns itself
         if dataset.is_graph and not parameters.setdefault("affinity", "precomputed").startswith(
             "precomputed"
         ):

@@ -11,8 +11,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..affinity.given.weights import warn_if_pairwise
 from ..affinity.graph import Graph, build_graph
-from ..affinity.kinds import KINDS
+from ..affinity.kinds import KINDS, kind_of
 from ..affinity.landmarks.graph import LandmarkGraph
 from ..affinity.recipe import GraphOptions
 from ..backends import CPU, Array
@@ -111,6 +112,8 @@ class GraphEstimator(Storable, BaseEstimator):
         self, given: Input, sample_weight: Any, options: GraphOptions, stages: Stages
     ) -> Graph:
         weights = weights_on(given.backend, sample_weight, given.data.shape[0])
+        if not kind_of(options)[1].is_pairwise:
+            warn_if_pairwise(given.backend, given.data)
         with stages("graph"):
             graph = build_graph(given.backend, given.data, given.size, options, weights)
         self._check_rows(graph.unweighted.size, "distinct rows of positive weight")

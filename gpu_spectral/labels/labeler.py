@@ -14,6 +14,7 @@ from .automatic.candidates import best_partition, vectors_to_search
 from .automatic.coarse import coarsened
 from .automatic.count import count_scores, vectors_to_count
 from .automatic.partition import MIXED, Contraction, Walk, balance
+from .automatic.places import join_by_position
 from .automatic.regularization import for_trapped_nodes, localization
 from .automatic.structure import Positions, Structure
 from .classical.kmeans import kmeans_labels
@@ -25,6 +26,7 @@ _LEAST_SMALL_CLUSTER = 10  # rows; fewer that stand apart are strays
 _STRAY_PART, _FEWEST_ROWS = 10, 3  # but a tenth of all rows is no stray
 _AVERAGE_CLUSTER = 100  # nodes, at the least, when their number is not known
 _DECISIVE_RATIO = 20
+_COMPONENTS = "auto: the components"
 _FAR_APART = "auto: k-means, as small clusters stand far apart"
 _TINY_ENTRIES, _SMALL_ENTRIES = 2**12, 2**21  # of a block of eigenvectors
 _FEW_MORE = 1.5
@@ -88,13 +90,20 @@ class Labeler:
         structure = self._structure(k)
         laplacian, nodes = self._core(structure, k, earlier)
         known = None if earlier is None else earlier.spectrum
-        spectrum = self.solver.solve(laplacian, self._first_count(laplacian, k), k, stages, known)
+        with stages("labels"):
+            placed = join_by_position(structure, k)
+        count = self._first_count(laplacian, k) if placed is None else self._capped(k)
+        spectrum = self.solver.solve(laplacian, count, k, stages, known)
+        if placed is not None:
+            note = f"{len(structure.sizes):,} components were joined into {k}, nearest first."
+            return Labeling(placed, Solved(spectrum, nodes), _COMPONENTS, (note,))
         promoted, notes = 0, []
         if structure.real >= k:
-            labels, method = structure.join(k), "auto: the components"
+            labels, method = structure.join_evenly(k), _COMPONENTS if k > 1 else "auto: one cluster"
             if structure.real > k:
-                order = "to even out sizes" if self.positions is None else "nearest first"
-                notes.append(f"{structure.real:,} components were joined into {k}, {order}.")
+                notes.append(
+                    f"{structure.real:,} components were joined into {k}, to even out sizes."
+                )
         else:
             spectrum, labels, rough, method = self._split(spectrum, k, stages)
             if rough is not None and len(sizes := _notable_fragments(structure, k)):

@@ -249,3 +249,19 @@ def test_help(run, command):
     assert result.status == 0
     assert "--device" in result.out
     assert "bool" not in (result.out + run("--help").out).lower()
+
+
+def test_auto_is_a_value_wherever_the_library_takes_it(run, table):
+    words = "-k", "auto", "--regularization", "auto", "--eigen-tol", "auto"
+    assert run("cluster", table, *words).out == run("cluster", table).out != ""
+    refused(run("cluster", table, "-k", "three"), "neither an integer nor auto")
+
+
+def test_scale_none_is_not_overridden_by_the_default_graph(run, tmp_path):
+    shared = np.random.default_rng(0).normal(size=(100, 6)) + 3 * np.sin(np.arange(100))[:, None]
+    np.save(tmp_path / "mixed.npy", rows := shared * [1000, 1, 1, 1, 1, 1])
+    assert "different units" in gs.SpectralClustering(2).fit(rows).report_.notes[0]
+    result = run("cluster", "mixed.npy", "-k", 2, "--scale", "none")
+    expected = gs.SpectralClustering(2, metric="l2", random_state=0).fit_predict(rows)
+    assert "different units" not in result.err
+    assert result.labels.tolist() == expected.tolist()

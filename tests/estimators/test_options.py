@@ -1,7 +1,10 @@
 """Every value of every option, through both estimators and on both backends."""
 
+import warnings
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics import pairwise_distances
 from sklearn.metrics.pairwise import rbf_kernel
@@ -96,3 +99,13 @@ def test_a_function_of_the_whole_input(device):
 def test_an_integer_past_any_float_is_refused_by_name(name):
     with pytest.raises(ValueError, match=f"{name} must be"):
         gs.SpectralClustering(**{name: 10**400}).fit(np.eye(20))
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_a_graph_passed_as_features_is_pointed_out(device, storage):
+    half = np.random.default_rng(0).random((30, 30))
+    with pytest.warns(UserWarning, match="affinity='precomputed'") as caught:
+        gs.SpectralClustering(2, device=device).fit(storage(half + half.T))
+    assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        gs.SpectralClustering(2, device=device).fit(storage(half))

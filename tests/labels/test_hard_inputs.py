@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles
+from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
 from tests.labels.cases import (
@@ -238,3 +240,11 @@ def test_distances_given_as_a_graph(device):
     points, _ = groups([20] * 3)
     with pytest.warns(UserWarning, match="distance"):
         fit_graph(cdist(points, points), 3, device)
+
+
+@pytest.mark.parametrize("epsilon", [0.04, 0.05])
+def test_rings_that_a_small_epsilon_shatters_are_put_together_by_position(device, epsilon):
+    X, rings = make_circles(1000, noise=0.05, factor=0.5, random_state=0)
+    with pytest.warns(UserWarning, match="not fully connected"):
+        model = gs.SpectralClustering(2, epsilon=epsilon, device=device, random_state=0).fit(X)
+    assert adjusted_rand_score(rings, model.labels_) > 0.95

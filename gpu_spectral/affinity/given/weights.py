@@ -19,7 +19,7 @@ from ..recipe import Built, Extension, GraphOptions, Samples, SparseExtension
 _SPARSE_DENSITY = 0.1
 # Kernel matrices are often asymmetric by this little, which is not worth a note.
 _LAST_BITS = 1e-4
-_PROBED_NODES = 48
+_PROBED_NODES, _LEAST_TELLING_NODES = 48, 6
 _GREATEST_VOLUME = 1e307
 
 ASYMMETRY_NOTE = "The graph was asymmetric, so it was symmetrised as (W + Wᵀ) / 2."
@@ -44,11 +44,29 @@ def components_of(backend: Backend, matrix: Array | Csr) -> tuple[int, Array]:
     return number_roots(backend, backend.graphs.dense_components(matrix))
 
 
+def warn_if_pairwise(backend: Backend, features: Array | Csr) -> None:
+    """Features are square and symmetric only by mistake."""
+    if features.shape[0] != features.shape[1] or features.shape[0] < _LEAST_TELLING_NODES:
+        return
+    if isinstance(features, Csr):
+        is_symmetric = backend.graphs.is_symmetric(features)
+    else:
+        rows, columns = features[:_LEAST_TELLING_NODES], features[:, :_LEAST_TELLING_NODES].T
+        is_symmetric = bool((abs(rows - columns) <= _LAST_BITS * abs(rows)).all())
+    if is_symmetric:
+        warnings.warn(
+            "X is square and symmetric, but its rows were taken as features. If it is a graph, "
+            "pass affinity='precomputed'; if it holds distances, metric='precomputed'.",
+            stacklevel=6,
+        )
+
+
 def _require_graph(backend: Backend, matrix: Array | Csr) -> None:
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(
             f"A precomputed graph must be square, but its shape is {matrix.shape}. If these are "
-            "features, pass them with an affinity that builds the graph."
+            "features, pass them with an affinity that builds the graph. If they are edges, make "
+            "a matrix of them with scipy.sparse.coo_array((weights, (sources, targets)))."
         )
     _require_weights(backend, matrix)
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ..errors import quote
+
 
 class Scale(StrEnum):
     auto = "auto"
@@ -16,6 +18,21 @@ class Scale(StrEnum):
 
 def option(panel: str, text: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False, **more)
+
+
+def _or_auto(number: type, name: str, least: int = 0) -> dict[str, Any]:
+    """For an option that takes a number, or "auto" as the library does."""
+
+    def parse(text: str) -> Any:
+        try:
+            value = None if text == "auto" else number(text)
+        except ValueError:
+            raise typer.BadParameter(f"{quote(text)} is neither {name} nor auto") from None
+        if value is not None and value < least:
+            raise typer.BadParameter(f"{quote(text)} is less than {least}")
+        return value
+
+    return {"parser": parse, "metavar": f"<{number.__name__}|auto>"}
 
 
 def _column(text: str) -> Any:
@@ -125,7 +142,8 @@ class Laplacian:
         str | None, option("Eigenvectors", "random_walk, symmetric or unnormalized.")
     ] = None
     regularization: Annotated[
-        float | None, option("Eigenvectors", "Added to every node's degree.")
+        float | None,
+        option("Eigenvectors", "Added to every node's degree.", **_or_auto(float, "a number")),
     ] = None
     self_loops: Annotated[
         bool | None, option("Eigenvectors", "Keep each row's link to itself.", "--self-loops")
@@ -137,7 +155,10 @@ class Solver:
     eigen_solver: Annotated[str | None, option("Eigenvectors", "Chosen by size if not given.")] = (
         None
     )
-    eigen_tol: Annotated[float | None, option("Eigenvectors", "The residual to stop at.")] = None
+    eigen_tol: Annotated[
+        float | None,
+        option("Eigenvectors", "The residual to stop at.", **_or_auto(float, "a number")),
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -145,7 +166,11 @@ class Count:
     n_clusters: Annotated[
         int | None,
         option(
-            "Clusters", "How many. Chosen from the data if not given.", "-k", "--n-clusters", min=1
+            "Clusters",
+            "How many. Chosen from the data if not given.",
+            "-k",
+            "--n-clusters",
+            **_or_auto(int, "an integer", 1),
         ),
     ] = None
     max_clusters: Annotated[int | None, option("Clusters", "The most to choose, with no -k.")] = (

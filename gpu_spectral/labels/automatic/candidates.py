@@ -18,6 +18,8 @@ _DIFFUSIONS = ((2, 2.0), (3, 1.0), (2, 0.5))
 _OVERSEGMENTATIONS = ((1.5, 1.5), (2, 2), (3, 3), (3, 4))
 _MOST_EXTRA = 96  # vectors or pieces beyond k, which bounds the cost for a large k
 _FINALISTS = 3
+# With this many links a node, a step of the walk is dear and leaves little noise for the next.
+_MANY_LINKS = 2048
 _ROWS_PER_SMALL_CLUSTER = 200  # with fewer rows for each cluster, none is small enough to hide
 _ROUNDS, _MIXED_ROUNDS = 2, 5
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CENTER = 2048, 48
@@ -90,8 +92,9 @@ def best_partition(
     distinct = {np.sort(entry[2].sizes).tobytes(): entry for entry in reversed(candidates)}
     ranked = sorted(distinct.values(), key=lambda entry: -entry[2].score(is_wary))
     finalists = []
-    for pieces, groups, rough in ranked[:_FINALISTS]:
-        rounds = _MIXED_ROUNDS if rough.is_mixed else _ROUNDS
+    is_costly = walk.graph.cost > _MANY_LINKS
+    for pieces, groups, rough in ranked[: 1 if is_costly else _FINALISTS]:
+        rounds = _MIXED_ROUNDS if rough.is_mixed and not is_costly else _ROUNDS
         labels = walk.smooth(backend.to_device(groups)[pieces], k, rounds, rough.is_mixed)
         finalists.append((labels, walk.contract(labels, k)))
     return max(finalists, key=lambda entry: entry[1].score(is_wary))

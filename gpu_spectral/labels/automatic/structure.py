@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
-from scipy.spatial.distance import squareform
 
 from ...backends import Array, Backend, Csr, Norm
 from ...neighbors import NeighborIndex, fit_space
@@ -17,7 +15,6 @@ from ...operators.base import Affinity
 _FRAGMENT_SHARE = 0.1
 _MOST_JOINED = 1024  # components whose gaps are measured; any smaller ones count as fragments
 _SAMPLE_NODES = 4096
-_GAP_NODES = 1024
 
 
 @dataclass(frozen=True)
@@ -84,31 +81,14 @@ class Structure:
             return None
         return self.backend.xp.flatnonzero(self.ranks < self.real).astype("int32")
 
-    def join(self, k: int) -> Array:
-        """A label for each node of the real components, of which there are k or more."""
-        if self.real == k or k == 1:
-            groups = np.arange(self.real) % k
-        elif self.positions is None:
-            groups = _fill_evenly(self.backend.to_host(self.sizes[: self.real]), k)
-        else:
-            tree = linkage(squareform(self._gaps(self.positions), checks=False), "single")
-            groups = cut_tree(tree, k)[:, 0]
+    def over_core(self, by_rank: np.ndarray) -> Array:
+        """A label for each real component, as one for each of their nodes."""
         ranks, core = self.ranks, self.core()
-        return self.backend.to_device(groups, "int32")[ranks if core is None else ranks[core]]
+        return self.backend.to_device(by_rank, "int32")[ranks if core is None else ranks[core]]
 
-    def _gaps(self, positions: Positions) -> np.ndarray:
-        """The least distance between the sampled nodes of each two real components."""
-        backend, xp, count = self.backend, self.backend.xp, len(self.sizes)
-        ranks, places = self.ranks[positions.nodes], xp.arange(len(positions.nodes))
-        stride = -(-(len(places) - count) // _GAP_NODES)
-        chosen = xp.flatnonzero((ranks < self.real) & ((places < count) | (places % stride == 0)))
-        chosen = chosen[xp.argsort(ranks[chosen], kind="stable")]
-        points = positions.points[chosen]
-        distances = backend.search.pairwise(points, points, positions.norm).astype("float64")
-        gaps, ranks = xp.full((self.real, self.real), xp.inf), ranks[chosen]
-        # CuPy's minimum.at rounds float64 to float32. Distances are in the order of their bits.
-        xp.minimum.at(gaps.view("int64"), (ranks[:, None], ranks), distances.view("int64"))
-        return backend.to_host(gaps)
+    def join_evenly(self, k: int) -> Array:
+        """A label for each node of the real components, of which there are k or more."""
+        return self.over_core(_fill_evenly(self.backend.to_host(self.sizes[: self.real]), k))
 
     def complete(self, labels: Array, k: int, promoted: int, weights: Array | None) -> Array:
         """Labels for all nodes, from those of the core. The `promoted` fragments come last.
