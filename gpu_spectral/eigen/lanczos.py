@@ -77,10 +77,8 @@ def _filter(
     bound = problem.laplacian.bound
     slope, offset = -2 / (bound - edge), (bound + edge) / (bound - edge)
     # The first product is already known: L·x = r + θ·x.
-    before = vectors
-    current = vectors * problem.backend.to_device(slope * values + offset, problem.dtype)
-    residuals *= float(slope)
-    current += residuals
+    first = np.vstack([slope * np.eye(len(values)), np.diag(slope * values + offset)])
+    before, current = vectors, problem.backend.blocks.combine([residuals, vectors], first)
     for _ in range(degree - 1):
         terms = {"scale": 2 * slope, "shift": 2 * offset, "addend": before, "addend_scale": -1.0}
         before, current = current, problem.apply(current, **terms, out=before)
