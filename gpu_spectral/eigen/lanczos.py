@@ -46,7 +46,8 @@ def lanczos(problem: Problem, start: Array | None, patience: float = math.inf) -
             return None
         if is_costly and (degree < 30 or problem.products < 24):
             degree = 1
-        if values[problem.wanted - 1] >= edge:  # a low-rank graph: the filter would damp them too
+        # A low-rank graph's wanted values stay so high that the filter would damp them too.
+        if step.number and values[problem.wanted - 1] >= edge:
             degree = 1
         block = step.corrections
         if degree > 1:
