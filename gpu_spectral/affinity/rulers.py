@@ -68,14 +68,29 @@ def entries_where(backend: Backend, values: Array, keep: Array) -> Csr:
 
 
 def least_entries(backend: Backend, matrix: Csr, k: int) -> tuple[Array, Array]:
-    """The k least stored values of each row and their columns; (inf, 0) where a row runs out."""
-    xp = backend.xp
-    keys = matrix.indices, matrix.data, sparse.entry_rows(backend, matrix)
-    order = xp.lexsort(xp.stack([key.astype("float64") for key in keys]))
-    slots = matrix.indptr[:-1, None] + xp.arange(k)
-    slots = xp.where(slots < matrix.indptr[1:, None], slots, matrix.nnz)
-    values = xp.concatenate([matrix.data[order], xp.full(1, math.inf)])
-    return values[slots], xp.concatenate([matrix.indices[order], xp.zeros(1, "int32")])[slots]
+    """The k least stored values of each row and their columns; (inf, 0) where a row runs out.
+
+    Columns must ascend, and the lowest wins a tie.
+    """
+    xp, starts = backend.xp, matrix.indptr[:-1, None]
+    values = xp.concatenate([matrix.data, xp.full(1, math.inf)])
+    columns = xp.concatenate([matrix.indices, xp.zeros(1, "int32")])
+
+    def leading(count: int) -> Array:
+        slots = starts + xp.arange(count)
+        return xp.where(slots < matrix.indptr[1:, None], slots, matrix.nnz)
+
+    longest = max(k, int(xp.diff(matrix.indptr).max()))
+    if longest * len(starts) <= 2 * matrix.nnz:  # many short sorts are far quicker than one long
+        slots = leading(longest)
+        slots = xp.take_along_axis(
+            slots, xp.argsort(values[slots], axis=1, kind="stable")[:, :k], 1
+        )
+    else:
+        rows = sparse.entry_rows(backend, matrix).astype("float64")
+        order = xp.lexsort(xp.stack([values[:-1], rows]))
+        slots = xp.concatenate([order, xp.full(1, matrix.nnz)])[leading(k)]
+    return values[slots], columns[slots]
 
 
 @dataclass
