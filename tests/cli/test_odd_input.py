@@ -38,7 +38,10 @@ def parquet(folder, **columns):
     ],
 )
 def test_parquet_keys_become_text(read, tmp_path, stored, expected):
-    path = parquet(tmp_path, key=stored, other=stored)
+    try:
+        path = parquet(tmp_path, key=stored, other=stored)
+    except pa.ArrowNotImplementedError:
+        pytest.skip(f"this Arrow cannot write {stored.type}")
     assert read(path).id_list == expected
     assert read(path, truth="other").truth.tolist() == list(ROWS)
     assert read(path, graph=True, columns=["key,other"]).id_list == expected

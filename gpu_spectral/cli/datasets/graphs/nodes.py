@@ -1,5 +1,7 @@
 """Numbers an edge list's nodes, however their ids are spelled."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,7 +42,7 @@ def number_nodes(table: Table, source: int, target: int) -> tuple[np.ndarray, pa
             inexact = (np.floor(numbers) != numbers) | (abs(numbers) >= 2**53)
             refuse(inexact, "has the fraction {} for a node. Without --graph, rows are points")
             nodes = pa.array(numbers.astype(np.int64)).cast(pa.string())
-        merged = pc.dictionary_encode(pc.utf8_normalize(nodes, "NFC"))
+        merged = pc.dictionary_encode(_composed(nodes))
         codes, nodes = merged.indices.to_numpy()[codes], merged.dictionary
     else:
         refuse(nodes.is_null().to_numpy(False), "lacks a node")
@@ -80,6 +82,13 @@ def _all_numbers(nodes: pa.Array) -> np.ndarray | None:
         return nodes.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None
+
+
+def _composed(nodes: pa.Array) -> pa.Array:
+    """In Unicode's NFC, for which older versions of Arrow give NFD."""
+    if pc.all(pc.string_is_ascii(nodes)).as_py():
+        return nodes
+    return pa.array([unicodedata.normalize("NFC", node) for node in nodes.to_pylist()], nodes.type)
 
 
 def lookalikes(nodes: pa.Array) -> str:
