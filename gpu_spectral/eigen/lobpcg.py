@@ -9,16 +9,6 @@ from .problem import Problem, Solution
 from .subspace import SearchSpace, Step, iterate
 
 _MOST_PRODUCTS = 5_000
-_UNEVEN = 20
-
-
-def has_uneven_diagonal(problem: Problem) -> bool:
-    """Whether a few heavy nodes stretch the spectrum far past the light ones' eigenvalues."""
-    laplacian = problem.laplacian
-    if laplacian.kind != "unnormalized":
-        return False
-    diagonal = laplacian.backend.xp.sort(laplacian.diagonal)
-    return float(diagonal[len(diagonal) // 10]) * _UNEVEN < laplacian.bound
 
 
 def lobpcg(
@@ -29,7 +19,7 @@ def lobpcg(
 ) -> Solution:
     width = problem.width
     previous, inverse = np.empty((0, 0)), None
-    if precondition is None and has_uneven_diagonal(problem):
+    if precondition is None and problem.laplacian.has_uneven_diagonal:
         # Jacobi's. It misses smooth error, so unlike `precondition` it cannot judge residuals.
         diagonal = problem.backend.xp.maximum(problem.laplacian.diagonal, problem.noise)
         inverse = (diagonal.min() / diagonal).astype(problem.dtype)[:, None]

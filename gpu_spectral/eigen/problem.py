@@ -14,6 +14,7 @@ from ..operators.laplacian import Laplacian, Operator
 # Eigenvalues closer than this share of their size are not told apart.
 _LEAST_GAP = 0.1
 _NARROW = 32
+_GUARDS_IF_UNEVEN = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Problem:
     @property
     def width(self) -> int:
         """Columns of a block: no fewer than wanted, or copies of an eigenvalue could be missed."""
-        least = self.wanted + max(1, self.wanted // 8)
+        # Light nodes have eigenvectors of their own, which one guard is too likely to miss.
+        guards = _GUARDS_IF_UNEVEN if self.laplacian.has_uneven_diagonal else 1
+        least = self.wanted + max(guards, self.wanted // 8)
         return min(least + -least % 8, self.laplacian.size - self.laplacian.nullity)
 
     @property

@@ -12,7 +12,7 @@ from ..backends import Array
 from ..operators.laplacian import Laplacian
 from .dense import dense
 from .lanczos import lanczos
-from .lobpcg import has_uneven_diagonal, lobpcg
+from .lobpcg import lobpcg
 from .multilevel import has_wide_clusters, multilevel
 from .power import power
 from .problem import Problem, Solution
@@ -110,7 +110,7 @@ def _plan(problem: Problem, solver: str | None) -> list[str]:
     if solver in ("lobpcg", "power", "lanczos"):
         return [solver]
     if not is_stored:
-        first = "lobpcg" if has_uneven_diagonal(problem) else "lanczos"
+        first = "lobpcg" if problem.laplacian.has_uneven_diagonal else "lanczos"
         if not graph.has_outline:
             return ["lanczos"] if first == "lanczos" else [first, "lanczos"]
         return ["amg", "lanczos"] if solver == "amg" else [first, "amg", "lanczos"]

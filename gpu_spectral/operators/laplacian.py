@@ -19,6 +19,7 @@ KINDS = ("unnormalized", "symmetric", "random_walk")
 # A node this much lighter than the heaviest holds too little of a unit vector to be solved for.
 _FAINT_MASS = 1e-5
 _UNDERFLOWING_MASS = 1e-50  # its square root is near the end of float32's range
+_UNEVEN = 20
 
 
 @dataclass(eq=False)
@@ -129,6 +130,14 @@ class Laplacian:
     def bound(self) -> float:
         """No eigenvalue of the operator is larger."""
         return min(self._summary[3:]) or 1.0
+
+    @cached_property
+    def has_uneven_diagonal(self) -> bool:
+        """Whether a few heavy nodes stretch the spectrum far past the light ones' eigenvalues."""
+        if self.kind != "unnormalized":
+            return False
+        diagonal = self.backend.xp.sort(self.diagonal)
+        return float(diagonal[len(diagonal) // 10]) * _UNEVEN < self.bound
 
     def operator(self, dtype: DType) -> Operator:
         links = self.affinity.scaled(1 / self.backend.xp.sqrt(self.mass), dtype, self._gain)

@@ -203,6 +203,17 @@ def test_degrees_of_many_sizes_take_few_products():
     )
 
 
+@pytest.mark.parametrize("seed", [31, 41])
+def test_no_light_node_loses_its_eigenvalue(seed):
+    points = np.random.default_rng(seed).standard_t(3, (700, 2 + seed % 3))
+    distances = cdist(points, points, "cityblock")
+    W = np.exp(-[25, 15, 10, 18][seed % 4] / np.median(distances) * distances) - np.eye(700)
+    W = sp.csr_array(W * (1e-4 * np.minimum.outer(W.max(axis=1), W.max(axis=1)) < W))
+    values, _ = gs.laplacian_eigenpairs(W, 8, "unnormalized", eigen_tol=1e-2)
+    expected = gallery.dense_eigenvalues(W, "unnormalized", 9)
+    assert_allclose(values, expected[:8], atol=0.02 * expected[8] + 1e-12)
+
+
 def test_a_low_rank_graph_takes_few_products():
     rows = 5 + np.random.default_rng(0).random((2000, 20)) * np.linspace(1, 2, 20)
     model = gs.SpectralClustering(6, affinity="linear", assign_labels="kmeans").fit(rows)
