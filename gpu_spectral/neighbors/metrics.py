@@ -64,6 +64,7 @@ class Space:
             return backend.blocks.take_rows(data, rows, None, self.scale, self.dtype)
         xp = backend.xp
         data = data if rows is None else data[rows]
+        data = data.astype(np.promote_types(data.dtype, self.dtype), copy=False)
         sizes = xp.maximum(data.max(axis=1), -data.min(axis=1))[:, None]
         points = data / xp.where(sizes > 0, sizes, 1)
         points /= xp.sqrt(xp.maximum(row_dots(backend, points, points), 1))[:, None]

@@ -76,6 +76,14 @@ def test_awkward_magnitudes(device, columns, change):
     assert_allclose(gs.nearest_neighbors(X, 5, device=device)[0], brute_force(X, 5)[0], rtol=1e-6)
 
 
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("types", [("uint8", "uint8"), ("float32", "float64")])
+def test_float64_distances_between_narrow_rows_are_accurate(device, metric, types):
+    X, Y = map(np.ndarray.astype, np.random.default_rng(0).integers(200, size=(2, 9, 19)), types)
+    expected = reference(X.astype("float64"), Y.astype("float64"), metric)
+    assert_allclose(gs.pairwise_distances(X, Y, metric, device=device), expected, rtol=1e-13)
+
+
 def test_zero_rows_are_at_cosine_distance_one(device):
     X = np.array([[1.0, 0], [0, 0], [1, 1], [-1, 0]])
     assert_allclose(gs.pairwise_distances(X, metric="cosine", device=device)[1], [1, 0, 1, 1])
