@@ -24,6 +24,11 @@ def matrix_over_rows(graph: Graph) -> Array | Csr | None:
         held = affinity.size**2 if isinstance(affinity, DenseGraph) else 0
         if rows * rows > max(_SMALL_ENTRIES, _GREATEST_GROWTH * held):
             return None
+        backend.require_bytes(
+            (1 + graph.has_unplaced_rows) * rows * rows * affinity.dtype.itemsize,
+            f"Writing out the graph over {rows:,} rows",
+            "Fit on fewer rows to see it.",
+        )
         dense = affinity.matrix if isinstance(affinity, DenseGraph) else affinity.to_dense()
         dense = backend.pairs.take_square(dense, affinity.loops.astype(dense.dtype), nodes)
         return dense * (placed[:, None] & placed) if graph.has_unplaced_rows else dense

@@ -175,9 +175,25 @@ def test_dense_rows_cluster_as_their_sparse_copy_does(device, name, rows):
     ("rows", "columns", "expected"),
     [(20_000, 16, False), (20_000, 128, True), (3000, 16, True), (70_000, 784, False)],
 )
-def test_a_table_is_made_where_it_spares_enough_for_its_memory(rows, columns, expected):
+def test_a_table_is_made_where_it_spares_enough_for_its_memory(
+    rows, columns, expected, monkeypatch
+):
+    monkeypatch.setattr(type(CPU), "free_bytes", lambda _: 2**40)
     tiling = Tiling(CPU, PairRule("sqeuclidean", 1.0), np.broadcast_to(1.0, (rows, columns)))
     assert holding.is_worth_tabulating(tiling, np.float32) == expected
+
+
+@pytest.mark.parametrize("name", ["rbf", "chi2", "poly"])
+def test_a_table_is_neither_pickled_nor_needed(name, monkeypatch):
+    data = np.abs(points(1500, 16)) + 2 * (np.arange(16) % 3 == np.arange(1500)[:, None] % 3)
+    model = gs.SpectralEmbedding(2, affinity=name, gamma=0.1, device="cpu").fit(data)
+    stored, values = pickle.dumps(model), model.eigenvalues_
+    assert len(stored) < 3 * data.nbytes
+    np.testing.assert_array_equal(pickle.loads(stored).affinity_matrix_, model.affinity_matrix_)
+    monkeypatch.setattr(type(CPU), "free_bytes", lambda _: 2**22)  # half of the table
+    np.testing.assert_allclose(model.fit(data).eigenvalues_, values, 1e-4, 1e-12)
+    with pytest.raises(MemoryError, match="Writing out the graph"):
+        _ = model.affinity_matrix_
 
 
 @pytest.mark.parametrize("degree", [0, 1, 2.5, 4])

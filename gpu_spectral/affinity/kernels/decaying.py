@@ -10,7 +10,7 @@ from ...neighbors import Space
 from ...numerics.scaling import value_range
 from ...numerics.sparse import take_rows
 from ...operators.base import Affinity
-from ...operators.tiled import PairTable, TiledGraph, Tiling
+from ...operators.tiled import PairTable, StoredTable, TiledGraph, Tiling
 from ..recipe import Built, Extension, Samples
 from ..rulers import DenseRuler, SparseRuler
 from .holding import is_small, is_worth_tabulating, table_graph, tabulated
@@ -84,4 +84,4 @@ def among_sparse_rows(samples: Samples, ruler: SparseRuler, rule: PairRule) -> A
         return lambda rows: part.distances(take_rows(backend, index.points, rows))
 
     dtype = "float64" if is_small(ruler.size) else samples.data.dtype
-    return decaying_graph(samples, PairTable.of(backend, rule, ruler.size, dtype, against))
+    return decaying_graph(samples, StoredTable.of(backend, rule, ruler.size, dtype, against))

@@ -9,12 +9,13 @@ import numpy as np
 
 from ...backends import Array, Backend, Csr, DType
 from ...backends.protocol.pairs import Form, PairRule
+from ...neighbors import Space
 from ...numerics import sparse, tables
-from ...numerics.scaling import row_dots, unit_rows, value_range
+from ...numerics.scaling import row_dots, value_range
 from ...operators.base import Affinity
 from ...operators.dense import DenseGraph
 from ...operators.gram import clipped_dots
-from ...operators.tiled import PairTable, TiledGraph, Tiling
+from ...operators.tiled import PairTable, StoredTable, TiledGraph, Tiling
 from ...operators.tiled.pairs import is_moderate
 from ..bands import banded_product, stored_graph
 from ..recipe import Built, Extension, GraphOptions, Samples
@@ -24,6 +25,11 @@ from .refusals import negative_weights, require_some_edge, require_weights
 
 _GREATEST_DEGREE = 64  # of a polynomial in the fused product, which multiplies it out
 _UNPRUNED_COLUMNS = 2**16  # so few empty lists cost less than finding the others
+
+
+def directions(backend: Backend, rows: Array) -> Array:
+    """Dense rows at unit length, or zero."""
+    return Space("cosine", 1.0, rows.dtype).points(backend, rows)
 
 
 def own_dots(backend: Backend, rows: Array) -> Array:
@@ -68,15 +74,12 @@ class DotKernel(Extension):
     features: Array | Csr = field(repr=False)
 
     def prepared(self, data: Array | Csr) -> Array | Csr:
-        backend, xp = self.backend, self.backend.xp
+        backend = self.backend
         if isinstance(self.features, Csr):
             table = sparse.with_dtype(tables.as_table(backend, data), "float64")
             return tables.unit_rows(backend, table, "float64") if self.is_cosine else table
         data = as_dense(backend, data)
-        if not self.is_cosine:
-            return data
-        sizes = xp.abs(data).max(axis=1, keepdims=True)
-        return unit_rows(backend, data / xp.where(sizes > 0, sizes, 1))
+        return directions(backend, data) if self.is_cosine else data
 
     @cached_property
     def nodes(self) -> Any:
@@ -178,7 +181,7 @@ def _among_sparse_rows(kernel: DotKernel, rule: PairRule, dtype: DType, describe
     squares = backend.tables.row_norms(nodes, 2)
     is_narrow = not is_small(len(squares)) and is_moderate(rule.slope * float(squares.max()))
     stored_type = dtype if is_narrow else "float64"
-    table = PairTable.of(backend, rule, nodes.shape[0], stored_type, against)
+    table = StoredTable.of(backend, rule, nodes.shape[0], stored_type, against)
     _require_table(kernel, table, described)
     return table_graph(table, kernel.of_dots(squares), dtype)
 

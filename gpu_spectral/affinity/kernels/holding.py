@@ -1,6 +1,6 @@
 """How a graph of all pairs is held: as a matrix, as a table, or as the rows alone.
 
-The choice depends on the input alone, so free memory cannot change a result.
+The choice depends on the input alone, except that a table with no room gives way to the rows.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ _SMALL_ROWS = 1024
 _BRIEF_WORK = 2**25
 # A table may take this much where it spares this many columns, and falls with their square.
 _TABLE_BYTES, _MANY_COLUMNS = 2**31, 128
+_TABLES_AT_ONCE = 3  # the whole, its parts in a tree, and the rest of the job
 _CHI2_COST = 3  # of a column, beside a difference or a product
 # The rows alone take about this much for each value, in their copies by type and order.
 _BYTES_PER_VALUE = 32
@@ -33,13 +34,15 @@ def measuring_type(points: Array, dtype: DType) -> DType:
 
 def is_worth_tabulating(tiling: Tiling, dtype: DType) -> bool:
     rows, columns = tiling.points.shape
+    if is_small(rows):
+        return True
     cost = columns * (_CHI2_COST if tiling.rule.form == "chi2" else 1)
     budget = max(
         _TABLE_BYTES * min(1, cost / _MANY_COLUMNS) ** 2, _BYTES_PER_VALUE * rows * columns
     )
-    return is_small(rows) or (
-        table_bytes(rows, dtype) <= budget
-        and (table_bytes(rows, "float64") <= budget or tiling.suits_float32)
+    budget = min(budget, tiling.backend.free_bytes() / _TABLES_AT_ONCE)
+    return table_bytes(rows, dtype) <= budget and (
+        table_bytes(rows, "float64") <= budget or tiling.suits_float32
     )
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from ...backends import Array, Backend, Csr
-from ...neighbors import Space
 from ...numerics import sparse
 from ...numerics.scaling import power_of_two_scale, value_range
 from ...numerics.tables import UsedColumns, as_table, scale_rows, unit_rows
@@ -11,7 +10,7 @@ from ...operators.dense import DenseGraph
 from ...operators.dense_gram import DenseGramGraph
 from ...operators.gram import GramGraph
 from ..recipe import Built, Extension, GraphOptions, Samples
-from .dot import build_clipped_cosine, own_dots
+from .dot import build_clipped_cosine, directions, own_dots
 from .holding import is_small
 
 # Entries up to these sizes, or down to their inverses, have products that the float type holds.
@@ -33,10 +32,6 @@ def _require_unsigned(backend: Backend, data: Array | Csr) -> None:
             f"The new rows have negative values (the least is {least:.3g}), but the model was "
             "fitted on non-negative rows. Negative values in data need a fit that has some."
         )
-
-
-def _directions(backend: Backend, rows: Array) -> Array:
-    return Space("cosine", 1.0, rows.dtype).points(backend, rows)
 
 
 @dataclass
@@ -65,7 +60,7 @@ class SharedDenseColumns(Extension):
         by_column = backend.blocks.gram([factor], backend.to_device(block, "float64"))
         if isinstance(data, Csr):
             return backend.graphs.multiply(unit_rows(backend, data, "float64"), by_column)
-        return backend.blocks.matmul(_directions(backend, data.astype("float64")), by_column)
+        return backend.blocks.matmul(directions(backend, data.astype("float64")), by_column)
 
 
 def _stays_dense(samples: Samples) -> bool:
@@ -126,6 +121,6 @@ def build_cosine(samples: Samples, options: GraphOptions) -> Built:
         return build_clipped_cosine(samples, options)
     if _stays_dense(samples):
         rows = sparse.rows_of(backend, samples.data, samples.rows)
-        return _of_array(backend, _directions(backend, rows))
+        return _of_array(backend, directions(backend, rows))
     table, used = _narrow_table(samples)
     return _of_table(backend, unit_rows(backend, table, table.dtype), used)

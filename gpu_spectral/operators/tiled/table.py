@@ -38,40 +38,11 @@ def require_table(backend: Backend, rows: int, dtype: DType) -> None:
     )
 
 
-@dataclass(eq=False)
 class PairTable(Pairs):
-    backend: Backend
-    rule: PairRule  # with a slope of 1: the true one is in the table
-    tiles: Array = field(repr=False)  # `Cells.table`
-    size: int
+    """The rule has a slope of 1: the true one is in the table."""
 
-    @classmethod
-    def of(
-        cls, backend: Backend, rule: PairRule, size: int, dtype: DType, against: Measure
-    ) -> "PairTable":
-        """Measure a stripe of columns at a time, down to the diagonal."""
-        require_table(backend, size, dtype)
-        xp, rows = backend.xp, filled_up(backend, backend.xp.arange(size, dtype="int32"))
-        count, by_cell = len(rows) // LEAF_ROWS, rows.reshape(-1, LEAF_ROWS)
-        tiles = xp.empty((count * (count + 1) // 2, LEAF_ROWS, LEAF_ROWS), dtype)
-        width = max(_LEAST_STRIPE_CELLS, -(-count // _STRIPES))
-        height = max(8, _BLOCK_VALUES // LEAF_ROWS**2 // width)
-        for left in range(0, count, width):
-            progress.advance((left / count) ** 2)
-            right = min(left + width, count)
-            measure = against(by_cell[left:right].reshape(-1))
-            for top in range(0, right, height):
-                bottom = min(top + height, right)
-                block = measure(by_cell[top:bottom].reshape(-1))
-                block = block.reshape(bottom - top, LEAF_ROWS, right - left, LEAF_ROWS)
-                low, high = np.nonzero(np.arange(top, bottom)[:, None] <= np.arange(left, right))
-                slots = (high + left) * (high + left + 1) // 2 + low + top
-                low, high, slots = backend.to_device(np.stack([low, high, slots]))
-                wanted = block.swapaxes(1, 2)[low, high]
-                with np.errstate(over="ignore"):  # to no weight, or to one that is refused
-                    wanted *= rule.slope
-                    tiles[slots] = wanted.astype(dtype, copy=False)
-        return cls(backend, replace(rule, slope=1.0), tiles, size)
+    tiles: Array  # `Cells.table`
+    size: int
 
     @cached_property
     def order(self) -> Array:
@@ -113,4 +84,42 @@ class PairTable(Pairs):
         def against(columns: Array) -> Callable[[Array], Array]:
             return lambda some: self.backend.pairs.take(self.tiles, rows[some], rows[columns])
 
-        return PairTable.of(self.backend, self.rule, len(rows), self.tiles.dtype, against)
+        return StoredTable.of(self.backend, self.rule, len(rows), self.tiles.dtype, against)
+
+
+@dataclass(eq=False)
+class StoredTable(PairTable):
+    """A table that cannot be measured again, so that a pickle has to hold it."""
+
+    backend: Backend
+    rule: PairRule
+    tiles: Array = field(repr=False)
+    size: int
+
+    @classmethod
+    def of(
+        cls, backend: Backend, rule: PairRule, size: int, dtype: DType, against: Measure
+    ) -> "StoredTable":
+        """Measure a stripe of columns at a time, down to the diagonal."""
+        require_table(backend, size, dtype)
+        xp, rows = backend.xp, filled_up(backend, backend.xp.arange(size, dtype="int32"))
+        count, by_cell = len(rows) // LEAF_ROWS, rows.reshape(-1, LEAF_ROWS)
+        tiles = xp.empty((count * (count + 1) // 2, LEAF_ROWS, LEAF_ROWS), dtype)
+        width = max(_LEAST_STRIPE_CELLS, -(-count // _STRIPES))
+        height = max(8, _BLOCK_VALUES // LEAF_ROWS**2 // width)
+        for left in range(0, count, width):
+            progress.advance((left / count) ** 2)
+            right = min(left + width, count)
+            measure = against(by_cell[left:right].reshape(-1))
+            for top in range(0, right, height):
+                bottom = min(top + height, right)
+                block = measure(by_cell[top:bottom].reshape(-1))
+                block = block.reshape(bottom - top, LEAF_ROWS, right - left, LEAF_ROWS)
+                low, high = np.nonzero(np.arange(top, bottom)[:, None] <= np.arange(left, right))
+                slots = (high + left) * (high + left + 1) // 2 + low + top
+                low, high, slots = backend.to_device(np.stack([low, high, slots]))
+                wanted = block.swapaxes(1, 2)[low, high]
+                with np.errstate(over="ignore"):  # to no weight, or to one that is refused
+                    wanted *= rule.slope
+                    tiles[slots] = wanted.astype(dtype, copy=False)
+        return cls(backend, replace(rule, slope=1.0), tiles, size)

@@ -103,10 +103,7 @@ class Tiling(Pairs):
 
     def tabulated(self, dtype: DType) -> PairTable:
         """In float64 unless float32 is asked for and suits."""
-        backend, rule, size = self.backend, self.rule, len(self.points)
-        require_table(backend, size, dtype := self.product_type(dtype))
-        tiles = backend.pairs.tabulate(rule.form, rule.slope, self.contents(dtype)[0])
-        return PairTable(backend, replace(rule, slope=1.0), tiles, size)
+        return TableOfRows(self, np.dtype(self.product_type(dtype)).name)
 
     def product_from(self, queries: Array, offsets: Array, block: Array, rule: PairRule) -> Array:
         """(2^offsets · the weights from other rows to these) · block, in float64."""
@@ -121,3 +118,21 @@ class Tiling(Pairs):
             targets = replace(targets, reach=halvings ** (1 / rule.degree) / rule.slope)
         placed = block[self.row_at].astype("float64", copy=False)
         return self.backend.pairs.multiply(rule, sources, placed, targets)[others.place_of]
+
+
+@dataclass(eq=False)
+class TableOfRows(PairTable):
+    """Its tiles are a cached result, which keeps a pickle as small as the rows."""
+
+    tiling: Tiling
+    tile_type: str
+
+    def __post_init__(self) -> None:
+        self.backend, self.size = self.tiling.backend, len(self.tiling.points)
+        self.rule = replace(self.tiling.rule, slope=1.0)
+
+    @cached_property
+    def tiles(self) -> Array:
+        rule, dtype = self.tiling.rule, np.dtype(self.tile_type)
+        require_table(self.backend, self.size, dtype)
+        return self.backend.pairs.tabulate(rule.form, rule.slope, self.tiling.contents(dtype)[0])
