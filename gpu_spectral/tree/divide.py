@@ -12,6 +12,7 @@ from ..operators.base import Affinity
 from .components import Components
 from .hierarchy import NODE, Tree, gains
 from .layout import Layout
+from .remote import remote_groups
 from .second_vectors import Solving
 from .split import split
 
@@ -44,13 +45,15 @@ def divide(
     order = xp.arange(size, dtype="int32")
     places = order.copy()  # where in `order` the level's rows are
     level, segments = np.flatnonzero(nodes["size"] > 1), Segments(backend, np.array([size]))
+    groups = remote_groups(graph, shares, segments) if criterion == "ncut" else None
     while len(level):
         depth = int(nodes["depth"][level[0]])
         members, evenly = order[places], depth >= _FREE_DEPTH * math.log2(size)
         # Rows that move as one could leave no even cut.
         local = None if layout is None or evenly else layout.among(backend, members)
         components = Components(graph, shares[members], local, segments, criterion == "ncut")
-        cuts = split(graph, components, solving, criterion, evenly)
+        remote = None if groups is None else groups[members]
+        cuts = split(graph, components, remote, solving, criterion, evenly)
         order[places] = members = members[cuts.order]
 
         children = np.zeros(2 * len(level), NODE)

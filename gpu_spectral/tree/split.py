@@ -39,12 +39,18 @@ class _Candidate(NamedTuple):
 
 
 def split(
-    graph: Affinity, components: Components, solving: Solving, criterion: str, evenly: bool
+    graph: Affinity,
+    components: Components,
+    groups: Array | None,
+    solving: Solving,
+    criterion: str,
+    evenly: bool,
 ) -> Cuts:
     """Between components where there are several, and otherwise by the second eigenvector.
 
     Under "ncut", a stray is cut off once the rest has no cut as good, and light nodes once it has
     none at all. `evenly` leaves a quarter of the rows on each side, unless a component has more.
+    `groups` are any `remote_groups`, which may be cut off although they are light.
     """
     backend, segments = graph.backend, components.segments
     level = _Level(graph, components, criterion, evenly)
@@ -60,6 +66,8 @@ def split(
             best = level.choose(is_caught & (freed.costs < best.costs), freed, best)
         refined = level.cut(level.leanings(best.is_right))
         best = level.choose(refined.costs < best.costs, refined, best)
+        if groups is not None:
+            best = level.try_groups(groups, best)
         if bool((is_promoted := components.promote_strays(best.costs)).any()):
             best = level.choose(is_promoted, level.cut(vector), best)
     left_sizes, ratios, gaps, *within = backend.to_host(best.facts)
@@ -119,7 +127,18 @@ class _Level:
             where(is_first, first.facts, second.facts),
         )
 
-    def cut(self, vector: Array) -> _Candidate:
+    def try_groups(self, groups: Array, best: _Candidate) -> _Candidate:
+        """Cut remote groups from a larger rest where that is better. No eigenvector shows them."""
+        segments, xp, is_grouped = self.segments, self.xp, groups > 0
+        members = segments.count(is_grouped)
+        is_tried = (members > 0) & (2 * members < xp.diff(segments.starts))
+        if not bool(is_tried.any()):
+            return best
+        is_light = self.is_light & ~is_grouped
+        apart = self.cut(outliers.placed(self.graph, groups, is_light), is_light)
+        return self.choose(is_tried & (apart.costs < best.costs), apart, best)
+
+    def cut(self, vector: Array, is_light: Array | None = None) -> _Candidate:
         """The best cut of each segment, along the vector in those that are connected."""
         segments, xp, is_connected = self.segments, self.xp, self.components.is_connected
         order, may_cut, gaps = self.components.arrange(vector)
@@ -127,7 +146,8 @@ class _Level:
         by_vector, (plain, costs) = segments.spread(is_connected), self._sweep_costs(swept, order)
         costs = xp.where(by_vector, costs, self._component_costs(swept, gaps))
         if not self.evenly:
-            costs += _LAST_RESORT * (self._leaves_debris(order) & (gaps == 0))
+            is_light = self.is_light if is_light is None else is_light
+            costs += _LAST_RESORT * (self._leaves_debris(order, is_light) & (gaps == 0))
         costs = xp.where(may_cut, costs, xp.inf)
         last = segments.least_positions(costs)
         if self.criterion == "ncut" and not self.evenly:
@@ -146,12 +166,9 @@ class _Level:
         is_right = inverse_permutation(segments.backend, order) > segments.spread(last)
         return _Candidate(is_right, costs[last], xp.stack(facts))
 
-    def _leaves_debris(self, order: Array) -> Array:
+    def _leaves_debris(self, order: Array, is_light: Array) -> Array:
         """Whether either side of each cut has no core, or hardly any but light nodes."""
-        segments, worth = (
-            self.segments,
-            self.xp.where(self.is_light, -_SOLID_SHARE, 1 - _SOLID_SHARE),
-        )
+        segments, worth = self.segments, self.xp.where(is_light, -_SOLID_SHARE, 1 - _SOLID_SHARE)
         worth = (worth * self.components.is_core)[order]
         before = segments.sums_through(worth)
         return (before <= 0) | (before >= segments.spread(segments.totals(worth)))

@@ -36,6 +36,14 @@ def test_outliers_join_the_nearest_cluster(device, gamma):
     np.testing.assert_array_equal(found[3:], found[[1, 1, 0, 0, 0, 2]])
 
 
+@pytest.mark.parametrize("options", [{"affinity": "rbf"}, {"gamma": 1}])
+@pytest.mark.parametrize(("rows", "columns"), [(40, 2), (15, 5)])
+def test_a_remote_group_is_a_cluster_although_its_rows_are_light(device, options, rows, columns):
+    X = np.random.default_rng(0).normal(size=(600 + rows, columns))
+    X[600:] = 2 * X[600:] + 16 * np.eye(columns)[0]
+    assert adjusted_rand_score(np.arange(len(X)) < 600, labels(X, 2, device, **options)) == 1
+
+
 def test_a_far_row_with_many_copies_is_a_cluster():
     X = np.r_[np.random.default_rng(0).normal(size=(300, 2)), [[8, 0]] * 100]
     assert adjusted_rand_score(np.arange(400) < 300, labels(X, 2, gamma=0.5)) == 1
