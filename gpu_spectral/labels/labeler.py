@@ -14,7 +14,7 @@ from .automatic.candidates import best_partition, vectors_to_search
 from .automatic.coarse import coarsened
 from .automatic.count import count_scores, vectors_to_count
 from .automatic.partition import MIXED, Contraction, Walk, balance
-from .automatic.places import join_by_position
+from .automatic.places import DEBRIS_SHARE, join_by_position, least_rows
 from .automatic.regularization import for_trapped_nodes, localization
 from .automatic.structure import Positions, Structure
 from .classical.kmeans import kmeans_labels
@@ -94,7 +94,7 @@ class Labeler:
             placed = join_by_position(structure, k)
         count = self._first_count(laplacian, k) if placed is None else self._capped(k)
         spectrum = self.solver.solve(laplacian, count, k, stages, known)
-        if placed is not None:
+        if placed is not None and not _is_outweighed(placed, structure, spectrum, k):
             note = f"{len(structure.sizes):,} components were joined into {k}, nearest first."
             return Labeling(placed, Solved(spectrum, nodes), _COMPONENTS, (note,))
         promoted, notes = 0, []
@@ -248,6 +248,15 @@ class Labeler:
             if (score := Contraction(links, np.r_[fewer.sizes, sizes[:count]]).score()) > best:
                 best, choice, promoted = score, groups, count
         return backend.to_device(choice)[labels], promoted
+
+
+def _is_outweighed(placed: Array, structure: Structure, spectrum: Spectrum, k: int) -> bool:
+    """Whether one of the places is only a little debris, while the core holds k clear clusters."""
+    first = leading(spectrum, k)
+    if structure.real >= k or len(first.pairs.values) < k or not has_clear_gap(first):
+        return False
+    core_rows = float(structure.sizes[: structure.real].sum())
+    return least_rows(structure, placed, k) < DEBRIS_SHARE * core_rows / k
 
 
 def _notable_fragments(structure: Structure, k: int) -> np.ndarray:

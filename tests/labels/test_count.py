@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import load_digits, make_moons
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
 from gpu_spectral.backends import get_backend
@@ -121,6 +122,16 @@ def test_a_wide_kernel_shows_no_clusters_in_its_faint_vectors():
 def test_a_random_graph_is_one_cluster_despite_its_isolated_nodes(nodes, degree):
     ends = np.random.default_rng(0).integers(nodes, size=(2, nodes * degree // 2))
     assert chosen_for_graph(from_edges(*ends, nodes)) == 1
+
+
+@pytest.mark.parametrize("topics", [1, 4])
+def test_short_documents_are_counted_by_their_topics_and_not_their_words(topics):
+    rng, chances = np.random.default_rng(0), 1 / np.arange(1, 5001)
+    rows = np.repeat(np.arange(3000), np.maximum(rng.poisson(5, 3000), 1))
+    words = rng.choice(5000, len(rows), p=chances / chances.sum())
+    words = (words + 1000 * (rows % topics)) % 5000
+    table = TfidfTransformer().fit_transform(sp.csr_matrix((np.ones(len(rows)), (rows, words))))
+    assert chosen(table, affinity="cosine") == topics
 
 
 def test_a_random_tree_and_the_given_graph_of_a_cloud_are_one_cluster():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
-from sklearn.datasets import make_circles
+from sklearn.datasets import make_blobs, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 import gpu_spectral as gs
@@ -248,3 +248,12 @@ def test_rings_that_a_small_epsilon_shatters_are_put_together_by_position(device
     with pytest.warns(UserWarning, match="not fully connected"):
         model = gs.SpectralClustering(2, epsilon=epsilon, device=device, random_state=0).fit(X)
     assert adjusted_rand_score(rings, model.labels_) > 0.95
+
+
+@pytest.mark.parametrize(("third", "epsilon"), [(5, 0.3), (12, 0.45)])
+def test_a_patch_of_unlinked_rows_does_not_join_two_clusters(device, third, epsilon):
+    X, truth = make_blobs(1500, centers=[[0, 0], [5, 0], [0, third]], random_state=1)
+    X = np.r_[X, np.random.default_rng(1).uniform(20, 40, (120, 2))]
+    with pytest.warns(UserWarning, match="not fully connected"):
+        model = gs.SpectralClustering(3, epsilon=epsilon, device=device, random_state=0).fit(X)
+    assert adjusted_rand_score(truth, model.labels_[:1500]) > 0.9

@@ -60,7 +60,9 @@ def community_scores(
     crossings = sizes * np.minimum(decays[parts - 2], 1)
     chance = _CHANCE_CROSSINGS * (min(size / _NETWORK_NODES, 1) if is_given else 1)
     trust = crossings / (crossings + max(chance, _NETWORK_CROSSINGS))
-    is_table = isinstance(spectrum.laplacian.affinity, GramGraph)
+    graph = spectrum.laplacian.affinity
+    if is_table := isinstance(graph, GramGraph):
+        trust /= 1 + size / graph.factor.nnz  # short rows that share one column look like a cluster
     found = trust * _flatness(own(sample[is_giant]), decays, parts, sizes, is_table)
     found = preferring(found, parts**0.15)  # only a little, as flatness outlasts the right number
     if found.max() <= 1 and (links := _sample_links(spectrum, nodes, seed)) is not None:

@@ -16,6 +16,7 @@ _PLACE_SHARE = 0.1  # of an average cluster's rows
 # Small components alone make a place if it lies this many times their own gaps from the rest.
 _CLEAR_GAP = 2
 _SHATTERED = 0.05  # of the rows; with more in fragments, those count in finding the places
+DEBRIS_SHARE = 0.5  # of the rows of the cluster that a place would displace
 
 
 @dataclass(frozen=True)
@@ -48,11 +49,21 @@ def join_by_position(structure: Structure, k: int) -> Array | None:
     if is_shattered and len(places.gaps) >= k:
         cuts = np.sort(np.argsort(-places.gaps[:-1], kind="stable")[: k - 1])
         groups = np.searchsorted(cuts, np.arange(len(places.gaps)))
-        return backend.to_device(groups, "int32")[places.of_node]
+        labels = backend.to_device(groups, "int32")[places.of_node]
+        # A little debris does not push two large components into one cluster.
+        if structure.real < k or least_rows(structure, labels, k) >= DEBRIS_SHARE * sizes[k - 1]:
+            return labels
     if structure.real <= k:
         return None
     merges = linkage(squareform(places.between_real, checks=False), "single")
     return structure.complete(structure.over_core(cut_tree(merges, k)[:, 0]), k, 0, None)
+
+
+def least_rows(structure: Structure, labels: Array, k: int) -> float:
+    """Of the smallest of k clusters that are made of whole components."""
+    by_rank = structure.backend.xp.empty(len(structure.sizes), "int32")
+    by_rank[structure.ranks] = labels
+    return float(label_totals(structure.backend, by_rank, structure.sizes, k).min())
 
 
 def _sampled(structure: Structure, positions: Positions) -> tuple[np.ndarray, Array]:
