@@ -125,6 +125,12 @@ def test_a_line_that_could_be_counts_or_an_edge_is_left_to_the_user(read, conten
     assert [read(content, graph=True, header=header).rows for header in (True, False)] == [5, 6]
 
 
+@pytest.mark.parametrize("content", ["8 6\n0 8\n3 0\n3 2\n", "11 3\n7 2\n4 1\n8 0\n"])
+def test_a_loose_agreement_with_a_few_edges_drops_none(read, content):
+    with pytest.raises(InputError, match="could be an edge"):
+        read(content, graph=True)
+
+
 def test_hashtags_are_nodes(read):
     dataset = read("# tags\n#a,#b\n#b,#c\n#c,d\nd,#a\n", graph=True)
     assert dataset.id_list == ["#a", "#b", "#c", "d"]

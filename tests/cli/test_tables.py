@@ -172,6 +172,13 @@ def test_a_count_line_as_wide_as_the_rows(read):
     np.testing.assert_array_equal(dataset.matrix, VALUES[:, :2])
 
 
+@pytest.mark.parametrize("content", ["4\n1.5\n2.5\n3.1\n7\n", "3,1\n1.5,2\n2.5,3\n3.1,4\n"])
+def test_a_short_table_does_not_lose_a_row_that_happens_to_count_it(read, content):
+    with pytest.raises(InputError, match="could be a row"):
+        read(content)
+    assert read(content, header=False).rows == content.count("\n")
+
+
 def test_options_settle_what_a_file_leaves_open(read):
     ambiguous = "a;b\n1,234;5\n2,345;6\n"
     assert read(ambiguous, decimal=",").matrix[0, 0] == 1.234

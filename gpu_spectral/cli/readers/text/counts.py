@@ -12,6 +12,7 @@ from .records import Record
 
 _WHOLE = r"^[0-9]{1,18}$"
 _LEAST_ROWS = 3  # under a line, for its agreement with them to mean something
+_TELLING_ROWS = 20  # with fewer, a loose agreement is often chance
 _SAMPLE_ROWS = 200
 _SPARSEST = 10  # nodes in all for each one that has an edge
 
@@ -41,7 +42,8 @@ def starts_with_counts(columns: Columns, locate: Callable[[int], str], is_graph:
     elif not _are_sizes(counts, rest, is_graph) or len(columns) > 2:
         is_counts = False
     else:
-        is_counts = None if all(_all_whole(column) for column in rest) else True
+        is_chance = len(rest[0]) < _TELLING_ROWS
+        is_counts = None if is_chance or all(_all_whole(column) for column in rest) else True
     if is_counts is None:
         item, items = ("an edge", "nodes and edges") if is_graph else ("a row", "rows and columns")
         raise InputError(
@@ -86,7 +88,10 @@ def _counts_a_graph(counts: list[int], columns: Columns) -> bool | None:
         if _counts_edges(m, columns) and _has_room(n, nodes := _nodes(columns)):
             has_loops = pc.any(pc.equal(columns[0], columns[1])).as_py()
             is_lone_loop = counts[0] == counts[1] and not has_loops
-            return True if is_lone_loop or str(m) not in nodes.to_pylist() else None
+            rows = len(columns[0])
+            is_telling = n == len(nodes) or m == rows > _highest(nodes) or rows >= _TELLING_ROWS
+            is_telling &= str(m) not in nodes.to_pylist()
+            return True if is_lone_loop or is_telling else None
     # With the wrong number of edges, the file may be cut off. The first rows rule out most edges.
     n, m = pair
     if m <= n + 1 or _highest(_nodes([column[:_SAMPLE_ROWS] for column in columns])) > n:
