@@ -132,7 +132,11 @@ def _stored(data, n, storage):
 
 def laplacian(n, folder, data, kind, storage):
     W = _stored(data, n, storage)
-    peer = partial(csgraph.laplacian, W, normed=kind != "unnormalized")
+
+    def peer():
+        L = csgraph.laplacian(W, normed=kind != "unnormalized")
+        return L.tocsr() if sp.issparse(L) else L  # as ours is
+
     return partial(gs.laplacian, W, kind), peer
 
 

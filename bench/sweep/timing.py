@@ -7,7 +7,7 @@ import warnings
 
 from sklearn.exceptions import ConvergenceWarning
 
-_RUNS, _LONG = 3, 0.3
+_RUNS, _LONG = 3, 0.7  # a first run also pays for fresh memory, which matters less in a long one
 
 
 def _run(call, pipe):
