@@ -27,6 +27,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.installed-dev
+	$(BIN)/python -m pip install -q -e ".[bench]"
 	$(BIN)/python -m pytest bench $(if $(DATA),--data $(DATA))
 
 # Installs nothing: it uses the environment above if there is one, and else the Python on the path.

@@ -1,9 +1,9 @@
 # Both images. From the repository's root:
 #   docker build -f docker/Dockerfile --target cpu  -t gpu-spectral:cpu .
 #   docker build -f docker/Dockerfile --target cuda -t gpu-spectral:cuda .
-# BASE is any Debian-like image with Python 3.11 and its venv module. The CUDA toolkit comes from
+# BASE is any Debian-like image with Python 3.15 and its venv module. The CUDA toolkit comes from
 # PyPI, so the host needs only a driver and the base needs nothing from NVIDIA.
-ARG BASE=docker.io/library/python:3.11.13-slim-bookworm
+ARG BASE=docker.io/library/python:3.15-slim
 
 FROM ${BASE} AS libraries
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PATH=/opt/venv/bin:$PATH

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import CPU, Array, Backend, Csr, DType, choose_backend
 from .parts import Part
-from .source import Portable, RowFunction, S, Source
+from .source import Portable, RowFunction, Source, Summary
 
 _FAN_IN = 8
 
@@ -56,7 +56,7 @@ class Worker:
         return choose_backend(self.device, chunk, math.inf), Part(home, data, weights, number)
 
 
-def _summarize(
+def _summarize[S: Summary](
     worker: Worker, task: Callable[..., S], number: int, chunk: Any, weights: Any, *shared: Portable
 ) -> S:
     backend, part = worker.open(number, chunk, weights)
@@ -64,7 +64,7 @@ def _summarize(
         return task(backend, part, *(value.on(backend) for value in shared)).on(CPU)
 
 
-def _merge(*summaries: S) -> S:
+def _merge[S: Summary](*summaries: S) -> S:
     return type(summaries[0]).merged(summaries)
 
 
@@ -101,7 +101,7 @@ class DaskSource(Source):
         self._chunks, self.lengths = _split(data)
         self._weights = self._split_weights(weights)
 
-    def fold(self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
+    def fold[S: Summary](self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
         from dask import delayed
 
         worker, sent = _whole(self._worker), [_whole(value.on(CPU)) for value in shared]

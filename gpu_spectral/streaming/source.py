@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -23,9 +23,6 @@ class Summary(Portable, Protocol):
     @classmethod
     def merged(cls, summaries: Sequence[Self]) -> Self:
         """The same however the summaries are grouped and ordered."""
-
-
-S = TypeVar("S", bound=Summary)
 
 
 class RowFunction(Portable, Protocol):
@@ -50,7 +47,7 @@ class Source(ABC):
         return rows, self.columns
 
     @abstractmethod
-    def fold(self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
+    def fold[S: Summary](self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
         """Call task(backend, part, *shared) for the part of each number, and merge the results."""
 
     @abstractmethod
@@ -73,7 +70,7 @@ class LocalSource(Source):
         self.columns, self.dtype, self.lengths = data.shape[1], data.dtype, [len(self.part)]
         self.width = self.part.width
 
-    def fold(self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
+    def fold[S: Summary](self, tasks: Mapping[int, Callable[..., S]], *shared: Portable) -> S:
         return tasks[0](self.backend, self.part, *shared)
 
     def map(self, function: RowFunction, row_shape: tuple[int, ...], dtype: DType) -> Array:

@@ -172,7 +172,7 @@ def test_the_sweep_matches_brute_force(backend, form):
 def test_faint_sides_and_faint_segments_keep_their_conductance(backend):
     block = random_table(20, 6, 0.7).toarray()
     block[[0, -1]] *= 1e-20
-    A = sp.csr_array(sp.block_diag([block * 1e10, block * 1e-10]))
+    A = sp.csr_array(sp.block_diag([sp.csr_array(block * 1e10), block * 1e-10]))
     graph, W = operator(backend, "gram", A), block @ block.T
     order, segments = backend.xp.arange(40, dtype="int32"), Segments(backend, np.array([20, 20]))
     costs = backend.to_host(sweep(graph, order, graph.degrees + graph.loops, segments).costs)

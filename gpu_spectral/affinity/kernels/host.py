@@ -1,5 +1,7 @@
 """Kernels that are computed on the host, by the user's function, and stored."""
 
+__lazy_modules__ = ["sklearn.metrics.pairwise"]  # slow to import, and seldom needed
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -18,7 +18,7 @@ def cases(rng: np.random.Generator) -> Iterator[Case]:
     undirected = directed + directed.T
     uneven = sp.vstack([sp.eye_array(20, _LONG_ROW), np.abs(whole(rng, (1, _LONG_ROW)))])
     # In separate cliques, every choice of roots gives the same patches.
-    cliques = sp.block_diag([np.ones((size, size)) for size in (1, 4, 9, 40)])
+    cliques = sp.block_diag([sp.csr_array(np.ones((size, size))) for size in (1, 4, 9, 40)])
     factors = rng.integers(1, 9, (2, _NODES)) / 4
 
     for dtype in FLOATS:

@@ -36,7 +36,7 @@ def gpu_is_visible() -> bool:
 
 def _remedy() -> str:
     version, count = _ask_driver()
-    install = f'pip install "cupy-cuda{12 if version == 12 else 13}x[ctk]>=14.2"'
+    install = f'pip install "cupy-cuda{12 if version == 12 else 13}x[ctk]>=14.3"'
     if version == 0:
         return f"No NVIDIA driver was found. On a machine with a GPU and its driver, run: {install}"
     if version < 12:

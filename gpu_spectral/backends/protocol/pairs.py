@@ -1,11 +1,11 @@
 """Primitives over all pairs of rows, which skip the cells that are too far apart to matter."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 from .types import Array, DType, KdTree, Norm
 
-Form: TypeAlias = Literal["sqeuclidean", "manhattan", "chi2", "power", "tanh"]
+type Form = Literal["sqeuclidean", "manhattan", "chi2", "power", "tanh"]
 FORMS: tuple[Form, ...] = ("sqeuclidean", "manhattan", "chi2", "power", "tanh")
 CHI2_FLOOR = 1e-30
 

@@ -1,12 +1,12 @@
 """The values that cross the backend boundary."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 # A NumPy or CuPy array. Primitives take and return C-contiguous arrays on their own device.
-Array: TypeAlias = Any
-DType: TypeAlias = Any
-Norm: TypeAlias = Literal["sqeuclidean", "manhattan"]
+type Array = Any
+type DType = Any
+type Norm = Literal["sqeuclidean", "manhattan"]
 
 LEAF_ROWS = 32
 

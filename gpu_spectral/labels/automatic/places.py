@@ -1,5 +1,7 @@
 """Grouping the components of a graph of points by where they lie, which its weights do not say."""
 
+__lazy_modules__ = ["scipy.cluster.hierarchy"]  # slow to import, and seldom needed
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -27,7 +27,7 @@ def read_mtx(text: bytes) -> Stored:
     if kind.endswith("integer"):
         # SciPy would cut 1.5 down to 1.
         text = re.sub(rb"(?i)(unsigned-)?integer", b"real", text, count=1)
-    return Stored(usable(scipy.io.mmread(io.BytesIO(text))), first_id=1)
+    return Stored(usable(scipy.io.mmread(io.BytesIO(text), spmatrix=False)), first_id=1)
 
 
 def _check_entries(text: bytes, fields: int) -> None:
