@@ -10,7 +10,7 @@ from ..protocol import Array, DType
 from . import memory, threads
 from .hashing import mix
 from .jit import kernel
-from .simd import TILE, X8, X16, at, bits_of, store
+from .simd import TILE, X4, X8, X16, at, bits_of, store
 from .tile import TILE_ROWS, accumulate, blank_tile, spaced
 
 # Sums are taken over fixed runs of rows, so that they do not depend on the number of threads.
@@ -92,7 +92,9 @@ def _layout(blocks: Sequence[Array]) -> Array:
 
 
 def _lanes(columns: int, dtype: DType) -> tuple[int, ...]:
-    return X16 if columns > 8 and len(TILE) >= 16 and dtype == np.float32 else X8
+    if len(TILE) == 8:
+        return X8 if dtype == np.float32 else X4
+    return X16 if columns > 8 and dtype == np.float32 else X8
 
 
 @kernel

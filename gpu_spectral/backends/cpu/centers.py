@@ -7,7 +7,7 @@ import numpy as np
 from ..protocol import Array
 from . import threads
 from .jit import inline, kernel
-from .simd import TILE, at, fma, load, minimum, splat, store, total, where_less, zeros
+from .simd import TILE, at, fence, fma, load, minimum, splat, store, total, where_less, zeros
 
 _WIDE = TILE * 2
 _STRIP = len(_WIDE)
@@ -41,6 +41,7 @@ def _distances(strips: Array, strip: int, centers: Array, chosen: Any) -> Any:
         b = _add_square(values, at(centers, chosen[1] * columns + j), b)
         c = _add_square(values, at(centers, chosen[2] * columns + j), c)
         d = _add_square(values, at(centers, chosen[3] * columns + j), d)
+        fence()
     return a, b, c, d
 
 

@@ -110,6 +110,21 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def fence(_: Any) -> Any:
+    """No instruction, but where registers are narrow no load moves across it.
+
+    Between the steps of an unrolled loop it stops LLVM from loading the next step's values early,
+    which with 16 registers pushes a running sum out to memory and halves the speed.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        if TILE == X8:
+            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+
+    return types.void(), emit
+
+
+@intrinsic
 def splat(_: Any, value: Any, width: Any) -> Any:
     vector = Vector(types.unliteral(value), len(width))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..protocol import Array
 from .jit import inline
-from .simd import at, fma, load, splat, zeros
+from .simd import at, fence, fma, load, splat, zeros
 
 TILE_ROWS = 8
 
@@ -57,4 +57,5 @@ def accumulate(
         s5 = fma(splat(at(left, r5 + along), width), vector, s5)
         s6 = fma(splat(at(left, r6 + along), width), vector, s6)
         s7 = fma(splat(at(left, r7 + along), width), vector, s7)
+        fence()
     return s0, s1, s2, s3, s4, s5, s6, s7

@@ -12,6 +12,7 @@ from ..simd import (
     X32,
     absolute,
     at,
+    fence,
     fma,
     load,
     maximum,
@@ -97,6 +98,7 @@ def _distances(
         s5 = _add_gap(s5, values, nodes, row + along + 5, manhattan, width)
         s6 = _add_gap(s6, values, nodes, row + along + 6, manhattan, width)
         s7 = _add_gap(s7, values, nodes, row + along + 7, manhattan, width)
+        fence()
     return s0, s1, s2, s3, s4, s5, s6, s7
 
 

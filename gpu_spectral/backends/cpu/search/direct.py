@@ -7,7 +7,21 @@ import numpy as np
 from ...protocol import LEAF_ROWS, Array, Csr, Norm
 from .. import memory, threads
 from ..jit import inline, kernel, reordering_kernel
-from ..simd import X16, X32, absolute, at, fma, load, prefetch, splat, store, total, zeros
+from ..simd import (
+    TILE,
+    X16,
+    X32,
+    absolute,
+    at,
+    fence,
+    fma,
+    load,
+    prefetch,
+    splat,
+    store,
+    total,
+    zeros,
+)
 from .keys import insert, key_of, padded_lists
 
 _BAND_ROWS = 128
@@ -39,11 +53,15 @@ def to_cell(queries: Array, a: int, b: int, cells: Array, cell: int, manhattan: 
         values = load(cells, (cell * columns + j) * LEAF_ROWS, X32)
         from_a = add_gap(values - splat(at(queries, a * columns + j), X32), from_a, manhattan)
         from_b = add_gap(values - splat(at(queries, b * columns + j), X32), from_b, manhattan)
+        fence()
     return from_a, from_b
 
 
 @inline
 def _four_to_cell(queries: Array, rows: Any, cells: Array, cell: int, manhattan: bool) -> Any:
+    if len(TILE) < LEAF_ROWS:  # narrow registers hold only two rows' sums
+        upper = to_cell(queries, rows[0], rows[1], cells, cell, manhattan)
+        return upper + to_cell(queries, rows[2], rows[3], cells, cell, manhattan)
     columns = queries.shape[1]
     a = b = c = d = zeros(cells, X32)
     for j in range(columns):
